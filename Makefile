@@ -1,0 +1,107 @@
+# make            builds build/vmprof-bpf
+# sudo make deps  installs what that needs
+# sudo make demo | test | bench | lint   install what they need, and run
+# make unit       runs the unit tests, which need no root
+
+PREFIX ?= /usr/local
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+
+PACKAGES := libbpf libdw libelf zlib glib-2.0 libprotobuf-c
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter \
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
+HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated $(WARNINGS) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+BPF_FLAGS = -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fno-omit-frame-pointer
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty
+
+SOURCES := $(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c)
+GENERATED := build/generated/tick.skel.h build/generated/pprof.pb-c.h
+OBJECTS := $(SOURCES:.c=.o) user/output/flamegraph_assets.o build/generated/pprof.pb-c.o
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+
+.PHONY: all install clean deps demo test unit bench lint check-tools
+.DELETE_ON_ERROR:
+
+all: build/vmprof-bpf
+
+build/vmprof-bpf: $(OBJECTS:%=build/release/%)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now $^ $(LIBRARIES) -o $@
+
+build/release/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(HARDENING) $(CFLAGS) -MD -MP -c $< -o $@
+
+build/sanitized/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(SANITIZERS) -O1 -g -MD -MP -c $< -o $@
+
+build/%/user/output/flamegraph_assets.o: user/output/flamegraph_assets.S \
+		user/output/flamegraph.js user/output/flamegraph.css
+	@mkdir -p $(@D)
+	$(CC) -c $< -o $@
+
+build/generated/tick.bpf.o: bpf/tick.bpf.c $(wildcard bpf/*.h) | check-tools
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -O2 -g -c $< -o $@.debug
+	$(BPFTOOL) gen object $@ $@.debug
+
+build/generated/tick.skel.h: build/generated/tick.bpf.o
+	$(BPFTOOL) gen skeleton $< name tick_bpf > $@
+
+build/generated/pprof.pb-c.c build/generated/pprof.pb-c.h &: user/output/pprof.proto | check-tools
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+check-tools:
+	@test -n "$(BPFTOOL)" && command -v $(CLANG) >/dev/null && command -v protoc-c >/dev/null && \
+		pkg-config --exists $(PACKAGES) || \
+		{ echo "Build tools or libraries are missing: run 'sudo make deps'." >&2; exit 1; }
+
+build/unit-tests: $(patsubst %,build/sanitized/%,$(filter-out %/main.o,$(OBJECTS)) $(UNIT_SOURCES:.c=.o))
+	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
+
+build/vmprof-bpf-sanitized: $(OBJECTS:%=build/sanitized/%)
+	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
+
+install: build/vmprof-bpf
+	install -D $< $(DESTDIR)$(PREFIX)/bin/vmprof-bpf
+
+clean:
+	rm -rf build
+
+deps:
+	@tools/install-packages build
+
+# Under sudo, whatever lands in the checkout is made by its owner, so plain make keeps working.
+BUILD_AS_OWNER = tools/as-owner $(MAKE) --no-print-directory -s -j$$(nproc) WERROR=$(WERROR)
+
+demo:
+	@tools/install-packages build
+	@$(BUILD_AS_OWNER) all
+	@tools/demo
+
+unit: build/unit-tests
+	G_SLICE=always-malloc G_DEBUG=fatal-warnings build/unit-tests
+
+test:
+	@tools/install-packages build test
+	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized unit
+	@DART_SDKS="$${DART_SDKS-$$(tools/find-dart all)}" $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+
+bench:
+	@tools/install-packages build bench
+	@$(BUILD_AS_OWNER) all
+	@$(PYTHON) -B tools/bench.py "$$(tools/find-dart)"
+
+lint:
+	@tools/install-packages build test lint
+	@$(BUILD_AS_OWNER) all
+	@HOST_FLAGS="$(HOST_FLAGS)" BPF_FLAGS="$(BPF_FLAGS)" tools/lint
+
+-include $(shell find build -name '*.d' 2>/dev/null)

@@ -1,0 +1,254 @@
+/*
+ * The tick program. On each CPU-clock tick of a task in scope it queues one record: the registers,
+ * the kernel and native frames from the stackmap and, on a VM's thread, the tag, the exit frame
+ * and the managed frames. It only reads, and it leaves every judgement to the loader.
+ */
+#include "bpf/scope.h"
+#include "bpf/walk.h"
+
+#include <linux/bpf_perf_event.h>
+
+#include <bpf/bpf_tracing.h>
+
+#define KERNEL_SYMBOL_SIZE 512
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile __u32 stackmap_bytes;
+
+__u8 active_stackmap;
+bool loader_is_asleep;
+/* Ticks that found both the ring and `lost` full. */
+__u64 lost_anonymously;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+/* Ticks fill one stackmap while the other waits to be emptied; see user/capture/stackmap.c. */
+struct stackmap {
+	__uint(type, BPF_MAP_TYPE_STACK_TRACE);
+	__uint(max_entries, STACKMAP_BUCKETS);
+	__uint(key_size, sizeof(__u32));
+} stackmap0 SEC(".maps"), stackmap1 SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, struct process_settings);
+} settings SEC(".maps");
+
+/* How many executable pages each process had at its last tick. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, __u32);
+	__type(value, __u64);
+} code_pages SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1024);
+	__type(key, struct lost_key);
+	__type(value, __u64);
+} lost SEC(".maps");
+
+struct draft {
+	struct sample_record record;
+	__u64 frames[2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct draft);
+} drafts SEC(".maps");
+
+static bool walk_read(void *into, __u32 size, __u64 address)
+{
+	return bpf_probe_read_user(into, size, (void *)address) == 0;
+}
+
+static long walk_callback(__u32 step, struct walk *walk)
+{
+	return !walk_step(walk);
+}
+
+/* Shows the verifier a bound that holds by construction. */
+static __always_inline __u64 at_most(__u64 value, __u64 limit)
+{
+	barrier_var(value);
+	return value < limit ? value : limit;
+}
+
+static struct stack_ref capture_stack(void *ctx, __u8 stackmap, __u64 flags, __u64 *room)
+{
+	void *map = stackmap ? (void *)&stackmap1 : (void *)&stackmap0;
+	long id = bpf_get_stackid(ctx, map, flags);
+
+	if (id >= 0)
+		return (struct stack_ref){ .id = (__s32)id };
+
+	/* The bucket holds another stack, so this one travels in the record. */
+	long bytes = bpf_get_stack(ctx, room, stackmap_bytes, flags);
+
+	return (struct stack_ref){ .id = -1, .inline_frames = bytes > 0 ? (__u64)bytes / 8 : 0 };
+}
+
+/* Returns whether the task is one of the VM's threads. */
+static bool read_vm_thread(struct task_struct *task, const struct vm_descriptor *vm,
+			   struct sample_record *record)
+{
+	__u64 thread;
+
+	return walk_read(&thread, sizeof(thread), task->thread.fsbase + vm->thread_slot) &&
+	       thread && walk_read(&record->tag, sizeof(__u64), thread + vm->tag_offset) &&
+	       walk_read(&record->exit_fp, sizeof(__u64), thread + vm->exit_fp_offset);
+}
+
+static void walk_vm_thread(const struct vm_descriptor *vm, struct sample_record *record,
+			   __u64 *room)
+{
+	struct walk walk =
+		walk_start(vm, room, record->user_sp, record->exit_fp ?: record->user_fp);
+
+	bpf_loop(MAX_WALK_STEPS, walk_callback, &walk, 0);
+	record->walked_frames = walk.count;
+	record->walk_end = walk.end;
+}
+
+/*
+ * A perf map has no times, but its length at the tick says exactly which lines came before.
+ * The file is reached through the loader's descriptor, as the target may have closed its own.
+ */
+static __u64 code_map_size(__u32 fd)
+{
+	struct file **open_files = BPF_CORE_READ(loader, files, fdt, fd);
+	struct file *file = NULL;
+
+	bpf_probe_read_kernel(&file, sizeof(void *), open_files + fd);
+	return BPF_CORE_READ(file, f_inode, i_size);
+}
+
+static void capture_user(void *ctx, struct task_struct *task, struct sample_record *record,
+			 __u64 *room)
+{
+	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	const struct process_settings *process = bpf_map_lookup_elem(&settings, &record->pid);
+	bool in_vm = false;
+
+	record->user_pc = PT_REGS_IP(regs);
+	record->user_sp = PT_REGS_SP(regs);
+	record->user_fp = PT_REGS_FP(regs);
+
+	if (process && process->code_map_id) {
+		record->code_map_id = process->code_map_id;
+		record->code_map_size = code_map_size(process->code_map_fd);
+	}
+	if (process && process->vm_id) {
+		record->vm_id = process->vm_id;
+		in_vm = read_vm_thread(task, &process->vm, record);
+	}
+	walk_read(record->stack_top, sizeof(record->stack_top), record->user_sp);
+
+	/* With no exit frame, the walk starts at the registers and covers native frames too. */
+	if (!in_vm || record->exit_fp)
+		record->user_stack = capture_stack(ctx, record->stackmap, BPF_F_USER_STACK, room);
+	if (in_vm)
+		walk_vm_thread(
+			&process->vm, record,
+			room + at_most(record->user_stack.inline_frames, MAX_STACKMAP_FRAMES));
+}
+
+/* New code is worth a prompt look: it may be a VM starting, or a file about to vanish. */
+static bool code_changed(struct task_struct *task, __u32 pid)
+{
+	__u64 pages = task->mm->exec_vm;
+	__u64 *known = bpf_map_lookup_elem(&code_pages, &pid);
+
+	if (known && *known == pages)
+		return false;
+	bpf_map_update_elem(&code_pages, &pid, &pages, BPF_ANY);
+	return true;
+}
+
+/* A loader that has had work comes back by itself for the next batch. */
+static __u64 wakeup_flag(bool urgent)
+{
+	if (!urgent && !loader_is_asleep &&
+	    bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) <
+		    bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 4)
+		return BPF_RB_NO_WAKEUP;
+	loader_is_asleep = false;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+static void count_lost(const struct sample_record *record)
+{
+	struct lost_key key = { .pid = record->pid };
+	__u64 zero = 0;
+
+	__builtin_memcpy(key.process_name, record->process_name, COMM_SIZE);
+	bpf_map_update_elem(&lost, &key, &zero, BPF_NOEXIST);
+
+	__u64 *count = bpf_map_lookup_elem(&lost, &key);
+
+	__sync_fetch_and_add(count ?: &lost_anonymously, 1);
+}
+
+SEC("perf_event")
+int vmprof_tick(struct bpf_perf_event_data *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 pid = pid_in_scope(task), first = 0;
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &first);
+
+	if (!pid || !draft)
+		return 0;
+
+	struct sample_record *record = &draft->record;
+	__u64 pc = PT_REGS_IP(&ctx->regs);
+	bool urgent = false;
+
+	*record = (struct sample_record){
+		.time = bpf_ktime_get_ns(),
+		.pid = pid,
+		.stackmap = active_stackmap,
+		.kernel_stack.id = -1,
+		.user_stack.id = -1,
+	};
+	BPF_CORE_READ_STR_INTO(&record->process_name, task, group_leader, comm);
+	bpf_get_current_comm(record->thread_name, COMM_SIZE);
+
+	if ((__s64)pc < 0) {
+		record->kernel_pc = pc;
+		record->kernel_stack = capture_stack(ctx, record->stackmap, 0, draft->frames);
+	}
+
+	__u64 kernel_frames = at_most(record->kernel_stack.inline_frames, MAX_STACKMAP_FRAMES);
+
+	/* During exec the registers belong to one program and the memory to another. */
+	if (task->mm && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
+		capture_user(ctx, task, record, draft->frames + kernel_frames);
+		urgent = code_changed(task, pid);
+	}
+
+	__u64 frames = kernel_frames + record->user_stack.inline_frames + record->walked_frames;
+	__u64 size = at_most(sizeof(*record) + frames * sizeof(__u64), sizeof(*draft));
+
+	if (bpf_ringbuf_output(&samples, draft, size, wakeup_flag(urgent)))
+		count_lost(record);
+	return 0;
+}
+
+char kernel_symbol[KERNEL_SYMBOL_SIZE];
+
+/* Run by the loader. Asking the kernel for a few names is far cheaper than reading kallsyms. */
+SEC("raw_tp")
+int name_kernel_pc(__u64 *arguments)
+{
+	BPF_SNPRINTF(kernel_symbol, sizeof(kernel_symbol), "%ps", arguments[0]);
+	return 0;
+}

@@ -1,0 +1,187 @@
+"""Runs the profiler, and reads its profiles back through Google's pprof."""
+
+import contextlib
+import dataclasses
+import pathlib
+import re
+import subprocess
+import time
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+WORKLOADS = ROOT / "tests" / "workloads"
+RELEASE = ROOT / "build" / "vmprof-bpf"
+SANITIZED = ROOT / "build" / "vmprof-bpf-sanitized"
+TIMEOUT = 180
+NOBODY = 65534
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+
+def words(*arguments):
+    return [str(argument) for argument in arguments]
+
+
+def run(*command, **options):
+    return subprocess.run(words(*command), capture_output=True, timeout=TIMEOUT,
+                          encoding="utf-8", **options)
+
+
+def output_of(*command, **options):
+    result = run(*command, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@contextlib.contextmanager
+def started(*command, ready=True, **options):
+    """A process that is killed afterwards. With `ready`, waits until it prints that word."""
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}
+    with subprocess.Popen(words(*command), encoding="utf-8", **options) as process:
+        try:
+            if ready:
+                assert process.stdout.readline() == "ready\n"
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def descriptor_facts(pid):
+    """What /proc says of all the process's descriptors."""
+    facts = ""
+    for path in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            facts += path.read_text()
+    return facts
+
+
+def wait_until_sampling(pid):
+    wait_until(lambda: re.search(r"link_type:\s+perf", descriptor_facts(pid)))
+
+
+@dataclasses.dataclass
+class Stack:
+    frames: list  # root first
+    count: int
+    labels: dict = dataclasses.field(default_factory=dict)
+
+    def has(self, *names):
+        """Whether the frames stand in this order, each called directly by the one before."""
+        return any(tuple(self.frames[i:i + len(names)]) == names for i in range(len(self.frames)))
+
+    def passes(self, *names):
+        """Whether the frames stand in this order, with or without others in between."""
+        rest = iter(self.frames)
+        return all(name in rest for name in names)
+
+
+class Stacks(list):
+    @property
+    def total(self):
+        return sum(stack.count for stack in self)
+
+    def where(self, test):
+        return Stacks(stack for stack in self if test(stack))
+
+    def labelled(self, **labels):
+        return self.where(lambda stack: labels.items() <= stack.labels.items())
+
+    def under(self, *names):
+        return self.where(lambda stack: stack.has(*names))
+
+    def share(self, test, at_least=100):
+        """Refuses to judge by too few samples. Prints those that fail, for the test's report."""
+        assert self.total >= at_least
+        failing = self.where(lambda stack: not test(stack))
+        for stack in sorted(failing, key=lambda stack: -stack.count)[:8]:
+            print(stack.count, ";".join(stack.frames)[-700:])
+        return 1 - failing.total / self.total
+
+    def share_under(self, *names, **options):
+        return self.share(lambda stack: stack.has(*names), **options)
+
+    def by_frames(self):
+        counts = {}
+        for stack in self:
+            counts[tuple(stack.frames)] = counts.get(tuple(stack.frames), 0) + stack.count
+        return counts
+
+
+def read_folded(path):
+    lines = path.read_bytes().decode().split("\n")
+    assert lines.pop() == ""
+    pairs = (line.rsplit(" ", 1) for line in lines)
+    return Stacks(Stack(frames.split(";"), int(count)) for frames, count in pairs)
+
+
+def pprof(*arguments):
+    return output_of("/usr/bin/go", "tool", "pprof", *arguments)
+
+
+def read_pprof(path):
+    text = pprof("-raw", path)
+    samples, locations = re.search(r"\nSamples:\n.*?\n(.*)^Locations\n(.*)^Mappings\n", text,
+                                   re.S | re.M).groups()
+    names = dict(re.findall(r"^ *(\d+): 0x\w+ M=\d+ (.*) \S*:\d+ s=\d+", locations, re.M))
+    stacks = Stacks()
+    for line in samples.splitlines():
+        if sample := re.fullmatch(r" *(\d+) +\d+: ([\d ]*)", line):
+            stacks.append(Stack([names[id] for id in reversed(sample[2].split())], int(sample[1])))
+        else:
+            stacks[-1].labels.update(re.findall(r"(\w+):\[(.*?)\](?= \w+:\[|\s*$)", line))
+    return stacks
+
+
+@dataclasses.dataclass
+class Capture:
+    stacks: Stacks
+    summary: str
+    status: int
+
+
+class Profiler:
+    """Writes all three formats into `folder`, and checks each time that they agree."""
+
+    def __init__(self, folder):
+        self.folded, self.svg, self.pprof = (folder / f"out.{ending}"
+                                             for ending in ("folded", "svg", "pb.gz"))
+
+    def command(self, *arguments, binary=SANITIZED, rate=999):
+        return [binary, "-F", rate, "-o", self.folded, "-o", self.svg, "-o", self.pprof, *arguments]
+
+    def read(self, summary, status):
+        assert "Sanitizer" not in summary and "runtime error" not in summary, summary
+        assert f"Wrote {self.pprof}" in summary, summary
+        print(summary)
+        stacks = read_pprof(self.pprof)
+        folded = read_folded(self.folded)
+        assert stacks.by_frames() == folded.by_frames()
+        assert len(folded) == len(folded.by_frames())
+        assert re.search(rf"^{stacks.total} samples in ", summary, re.M)
+        if stacks.total:
+            assert f"<title>all ({stacks.total} samples" in self.svg.read_text()
+        for mark in ("[truncated]", "[lost]"):
+            counted = re.findall(rf"%  (\d+) {re.escape(mark)}", summary)
+            assert sum(map(int, counted)) == stacks.under(mark).total
+        return Capture(stacks, summary, status)
+
+    def __call__(self, *arguments, binary=SANITIZED, rate=999, prefix=(), status=0, **options):
+        result = run(*prefix, *self.command(*arguments, binary=binary, rate=rate), **options)
+        assert result.returncode == status, result.stderr
+        return self.read(result.stderr, result.returncode)
+
+    @contextlib.contextmanager
+    def running(self, *arguments, **options):
+        with started(*self.command(*arguments, **options), ready=False,
+                     stderr=subprocess.PIPE) as process:
+            wait_until_sampling(process.pid)
+            yield process
+
+    def finish(self, process):
+        summary = process.communicate(timeout=TIMEOUT)[1]
+        return self.read(summary, process.returncode)

@@ -1,0 +1,102 @@
+import os
+import pathlib
+import re
+import shutil
+
+import pytest
+
+from harness import AS_NOBODY, RELEASE, SANITIZED, read_pprof, run
+
+MAX_RATE = int(pathlib.Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+
+
+def assert_refused(result, status, *phrases):
+    assert result.returncode == status
+    assert re.fullmatch(r"vmprof-bpf: [^\n]*; [^\n]*\n", result.stderr)
+    assert all(phrase in result.stderr for phrase in phrases), result.stderr
+
+
+@pytest.mark.parametrize("arguments, status, phrase", [
+    ([], 2, "nothing to profile"),
+    (["--frobnicate"], 2, "unknown option --frobnicate"),
+    (["-p"], 2, "-p needs a value"),
+    (["-p", "12x"], 2, "'12x' is not a process id"),
+    (["-p", "-1"], 2, "'-1' is not a process id"),
+    (["-p", ""], 2, "empty"),
+    (["-p", "1\033[2J"], 2, "'1\ufffd[2J'"),
+    (["1234"], 2, "unexpected argument '1234'"),
+    (["-p", "4194305", "--", "true"], 2, "choose one"),
+    (["-F", "0", "--", "true"], 2, "-F: '0'"),
+    (["-F", "99999999999", "--", "true"], 2, "-F: '99999999999'"),
+    (["-d", "nan", "--", "true"], 2, "-d: 'nan'"),
+    (["-d", "5m", "--", "true"], 2, "-d: '5m'"),
+    (["-o", "out.txt", "--", "true"], 2, ".folded"),
+    (["-p", "4194305"], 1, "no process 4194305"),
+    (["-F", MAX_RATE + 1, "--", "true"], 1, "kernel.perf_event_max_sample_rate"),
+    (["--", "no-such-program"], 127, "cannot start no-such-program"),
+    (["--", "/etc/passwd"], 126, "Permission denied"),
+], ids=str)
+def test_one_line_gives_the_cause_and_the_remedy(folder, arguments, status, phrase):
+    assert_refused(run(SANITIZED, *arguments, cwd=folder), status, phrase)
+    assert not list(folder.iterdir())
+
+
+def test_no_privilege(folder):
+    copy = shutil.copy(RELEASE, folder)
+
+    assert_refused(run(*AS_NOBODY, copy, "--", "true", cwd=folder), 1, "no permission", "sudo")
+
+
+def in_own_mounts(setup):
+    return ["unshare", "--mount", "sh", "-ec", f'{setup}; exec "$@"', "-"]
+
+
+def test_no_btf(folder):
+    result = run(*in_own_mounts("mount -t tmpfs none /sys/kernel/btf"), SANITIZED, "--", "true",
+                 cwd=folder)
+
+    assert_refused(result, 1, "no BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+def test_a_pid_namespace_without_its_own_proc(folder):
+    result = run("unshare", "--pid", "--fork", RELEASE, "--", "true", cwd=folder)
+
+    assert_refused(result, 1, "--mount-proc")
+
+
+def test_an_unsafe_kernel_needs_a_flag(compile_c, folder):
+    options = {"cwd": folder, "env": {**os.environ, "LD_PRELOAD": compile_c("fake_uname", "-shared")}}
+
+    assert_refused(run(RELEASE, "--", "true", **options), 1, "6.2.16", "--allow-unsafe-kernel")
+    assert run(RELEASE, "--allow-unsafe-kernel", "--", "true", **options).returncode == 0
+
+
+@pytest.mark.parametrize("name, cause", [
+    ("missing/out.svg", "No such file or directory"),
+    ("folder.svg", "not a regular file"),
+    ("link.svg", "symbolic link"),
+    ("/proc/out.svg", "No such file or directory"),
+])
+def test_an_unwritable_output_is_refused_before_the_command_runs(folder, name, cause):
+    (folder / "folder.svg").mkdir()
+    (folder / "link.svg").symlink_to("victim")
+
+    assert_refused(run(SANITIZED, "-o", name, "--", "touch", "ran", cwd=folder), 1, name, cause)
+    assert sorted(path.name for path in folder.iterdir()) == ["folder.svg", "link.svg"]
+
+
+@pytest.mark.parametrize("name", ["old.svg", "old.folded", "old.pb.gz"])
+def test_a_failed_write_keeps_the_older_file_and_the_profile(native, folder, name):
+    (folder / "disk").mkdir()
+    script = f"""
+        mount -t tmpfs -o size=64k none disk
+        echo older >disk/{name}
+        "$0" -F 999 -o disk/{name} -- sh -c '"$0" split 200; cat /dev/zero >disk/fill; true' "$1" ||
+            echo status $?
+        cat disk/{name}; ls -A disk"""
+    result = run("unshare", "--mount", "sh", "-c", script, SANITIZED, native, cwd=folder,
+                 env={**os.environ, "TMPDIR": str(folder)})
+
+    assert result.stdout.split() == ["ready", "status", "1", "older", "fill", name]
+    assert f"cannot write disk/{name} (No space left on device)" in result.stderr
+    assert read_pprof(re.search(r"Wrote (.*)", result.stderr)[1]).under("split").total >= 100

@@ -1,0 +1,218 @@
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+
+from harness import RELEASE, WORKLOADS, started
+
+MODES = {"jit": "JIT", "aot": "AOT snapshot", "exe": "AOT executable"}
+every_mode = pytest.mark.parametrize("mode", MODES)
+jit_and_exe = pytest.mark.parametrize("mode", ["jit", "exe"])
+
+# Each function on the left may be called only by those on the right.
+CALLERS = {
+    "fib": {"fib", "compute"},
+    "_leafLoop": {"compute"},
+    "Node.tree": {"Node.tree", "allocate"},
+    "compare": {"_FfiCallbackcompare", "FfiCallbackcompare"},
+}
+
+
+def attach(profiler, command, load, seconds=1, **options):
+    with started(*command, load, 60000) as target:
+        return profiler("-p", target.pid, "-d", seconds, **options)
+
+
+def isolate(capture):
+    return capture.stacks.labelled(thread="isolate")
+
+
+def has_right_callers(stack):
+    return all(caller in CALLERS.get(callee, {caller})
+               for caller, callee in zip(stack.frames, stack.frames[1:]))
+
+
+def reaches_main(stack, load):
+    """Only the loop's own work may stand in `repeat` without the load."""
+    rest = stack.frames[stack.frames.index("repeat") + 1:] if stack.has("main", "repeat") else None
+    return (rest is not None and not stack.has("[truncated]") and has_right_callers(stack)
+            and (not rest or rest[0] == load or rest[0].startswith("Stopwatch.")))
+
+
+@every_mode
+@pytest.mark.parametrize(
+    "load", ["compute", "allocate", "natives", "readFile", "compress", "callOut", "callBack"])
+def test_samples_reach_main_through_the_right_callers(profiler, sdk, mode, load):
+    capture = attach(profiler, sdk.command(mode), load, rate=2999, binary=RELEASE)
+    stacks = isolate(capture)
+
+    assert f"VM: Dart {sdk.version} {MODES[mode]}, process" in capture.summary
+    assert stacks.share(lambda stack: reaches_main(stack, load)) >= 0.98
+    assert stacks.labelled(vm="dart").total == stacks.total
+    assert not [frame for stack in stacks for frame in stack.frames
+                if re.search(r"@\d{6}|^\*|^::|^dart\.\w+_", frame)]
+    CHECKS[load](stacks)
+
+
+def check_compute(stacks):
+    assert stacks.share_under("compute", "_leafLoop") >= 0.1
+    assert stacks.share_under("compute", "fib") >= 0.1
+    assert stacks.labelled(vm_tag="Dart").total >= 0.95 * stacks.total
+    assert not stacks.under("[Dart]")
+
+
+def check_allocate(stacks):
+    assert stacks.under("[Runtime]", "[AllocateArray]").labelled(
+        vm_tag="Runtime", vm_entry="AllocateArray").total >= 10
+
+
+def check_natives(stacks):
+    assert stacks.share_under("[Native]", "[Double_toString]") >= 0.05
+
+
+def check_read_file(stacks):
+    assert stacks.share_under("[Native]", "[File_ReadInto]") >= 0.8
+    assert stacks.share(lambda stack: stack.passes("[File_ReadInto]", "vfs_read_[k]")) >= 0.2
+
+
+def check_compress(stacks):
+    assert stacks.share(lambda stack: stack.labels.get("vm_entry", "").startswith("Filter_")
+                        and stack.has("[Native]", f"[{stack.labels['vm_entry']}]")) >= 0.9
+
+
+def check_call_out(stacks):
+    assert stacks.share_under("[Native]", "[strtod]") >= 0.1
+    assert stacks.share_under("[Native]", "[memset]") >= 0.1
+
+
+def check_call_back(stacks):
+    assert stacks.share(lambda stack: stack.passes("main", "callBack", "compare")) >= 0.3
+    assert stacks.under("[Native]", "[qsort]").total >= 10
+
+
+CHECKS = {"compute": check_compute, "allocate": check_allocate, "natives": check_natives,
+          "readFile": check_read_file, "compress": check_compress, "callOut": check_call_out,
+          "callBack": check_call_back}
+
+
+def test_an_allocating_jit_shows_its_collector(profiler, sdk):
+    capture = attach(profiler, sdk.command("jit"), "allocate", seconds=2)
+    collecting = isolate(capture).labelled(vm_tag="GCNewSpace")
+
+    assert collecting.share(lambda stack: stack.passes("allocate", "[GCNewSpace]"), 50) >= 0.98
+    assert re.search(r"%  GCNewSpace\n", capture.summary)
+    helpers = capture.stacks.where(lambda stack: stack.labels["thread"] != "isolate")
+    assert helpers.labelled(vm_tag="VM").share_under("[VM]", at_least=10) == 1
+
+
+def test_the_vm_s_own_functions_have_names(profiler, sdk):
+    stacks = isolate(attach(profiler, sdk.command("jit"), "allocate")).under("[GCNewSpace]")
+
+    assert stacks.share(lambda stack: any(frame.startswith("dart::Scavenger::")
+                                          for frame in stack.frames), 20) >= 0.5
+
+
+@every_mode
+def test_a_launched_vm_is_found_as_it_starts(profiler, sdk, mode):
+    capture = profiler("--", *sdk.command(mode), "callOut", 2000)
+
+    assert isolate(capture).share(lambda stack: stack.passes("main", "repeat")) >= 0.98
+    assert "native stacks only" not in capture.summary
+
+
+def test_a_starting_jit_s_drafts_are_not_taken_for_its_stubs(profiler, newest_sdk):
+    # The drafts lie in memory that was reported as code and then unmapped. It is a race.
+    for _ in range(12):
+        capture = profiler("--", *newest_sdk.command("jit"), "compute", 100, rate=2999)
+        assert isolate(capture).share_under("main", "repeat") >= 0.9
+
+
+def test_running_source_shows_the_compilers(profiler, sdk):
+    stacks = profiler("--", sdk.dart, "--generate-perf-events-symbols", "run",
+                      WORKLOADS / "loads.dart", "compute", 500).stacks
+
+    assert stacks.under("[CompileUnoptimized]").total >= 10
+    background = stacks.under("[CompileOptimized]").where(lambda stack: not stack.has("main"))
+    assert background.total >= 10
+    assert stacks.under("main", "repeat", "compute").total >= 300
+
+
+@jit_and_exe
+def test_isolates_keep_their_own_stacks_as_they_change_threads(profiler, sdk, mode):
+    stacks = attach(profiler, sdk.command(mode), "isolates", seconds=2).stacks
+
+    assert stacks.under("fib").share(lambda s: s.passes("hop", "firstIsolate", "fib")) >= 0.98
+    assert stacks.under("_leafLoop").share_under("secondIsolate", "_leafLoop") >= 0.98
+    assert not stacks.under("firstIsolate").under("secondIsolate")
+
+
+@jit_and_exe
+def test_a_leaf_runtime_call_invents_no_caller(profiler, sdk, mode):
+    stacks = isolate(attach(profiler, sdk.command(mode), "maths")).under("[Runtime]")
+
+    def is_true_or_marked(stack):
+        caller = stack.frames[:stack.frames.index("[Runtime]")]
+        return caller[-1] in ("maths", "sin", "pow", "_doublePow", "[missing frames]", "[truncated]")
+
+    assert stacks.share(is_true_or_marked) >= 0.99
+    assert stacks.share(lambda stack: stack.labels["vm_entry"] in ("LibcSin", "LibcPow")) >= 0.95
+
+
+@jit_and_exe
+def test_a_leaf_ffi_call_is_whole_or_marked(profiler, sdk, mode):
+    stacks = isolate(attach(profiler, sdk.command(mode), "callLeaf"))
+
+    assert stacks.share(lambda stack: stack.passes("main", "repeat", "callLeaf")
+                        or stack.has("[truncated]") or stack.has("[missing frames]")) >= 0.99
+
+
+def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(profiler, newest_sdk):
+    deep = isolate(attach(profiler, newest_sdk.command("exe"), "deep"))
+    assert deep.share_under("main", "repeat", "deep", "deep", *["descend"] * 901) >= 0.9
+
+    too_deep = attach(profiler, newest_sdk.command("exe"), "tooDeep")
+    assert isolate(too_deep).share(lambda stack: stack.frames[1] == "[truncated]") >= 0.9
+    assert "deeper than the limit" in too_deep.summary
+
+
+def test_a_stripped_snapshot_keeps_its_entries(profiler, sdk):
+    program = sdk.compile("exe", "-S", sdk.folder / "loads.debug")
+    stacks = isolate(attach(profiler, [program], "compress"))
+
+    check_compress(stacks)
+    assert stacks.share(lambda stack: re.fullmatch(r"flagged\.exe\+0x\w+", stack.frames[1])) >= 0.98
+
+
+def test_a_jit_with_no_map_has_tags_and_a_command_that_works(profiler, sdk, folder):
+    program = shutil.copy(sdk.compile("kernel"), folder / "my app.dill")
+    unnamed = attach(profiler, [sdk.dart, program], "compress")
+
+    check_compress(isolate(unnamed))
+    command = shlex.split(re.search(r"start it as: (.*)", unnamed.summary)[1])
+    assert os.path.samefile(command[0], sdk.dart)
+    with started(*command) as target:
+        named = profiler("-p", target.pid, "-d", 0.5)
+    assert isolate(named).share_under("main", "repeat", "compress") >= 0.98
+    assert "start it as" not in named.summary
+
+
+def test_a_vm_whose_stubs_disagree_gets_native_stacks_and_a_reason(profiler, newest_sdk, folder):
+    # Changes one stub's tag offset. It serves a kind of native call that this load never makes.
+    code = bytearray(newest_sdk.compile("exe").read_bytes())
+    stubs = list(re.finditer(rb"\x49\x89\xae....\x49\xc7\x86....\x02\0\0\0\x49\x89\x9e(....)",
+                             code, re.S))
+    start, offset = stubs[-1].start(1), bytes(stubs[-1][1])
+    other = (int.from_bytes(offset, "little") + 8).to_bytes(4, "little")
+    code[start:start + 120] = code[start:start + 120].replace(offset, other, 2)
+    program = folder / "odd.exe"
+    program.write_bytes(code)
+    program.chmod(0o755)
+
+    capture = attach(profiler, [program], "compute")
+
+    assert "stubs disagree on the thread's layout" in capture.summary
+    assert "native stacks only" in capture.summary
+    assert capture.stacks.share(lambda stack: "vm_tag" not in stack.labels) == 1
+    assert isolate(capture).share_under("main", "repeat") >= 0.9

@@ -1,0 +1,96 @@
+import html
+import json
+import os
+import re
+import xml.etree.ElementTree as xml
+
+import pytest
+
+from harness import WORKLOADS, output_of, pprof
+
+SVG = "{http://www.w3.org/2000/svg}"
+HOSTILE = b"x;</title><script>document.title='run'</script>]]>&amp;\x1b[2J\xff\xe2\x80\xae\"'"
+TAMED = "x:</title><script>document.title='run'</script>]]>&amp:\ufffd[2J\ufffd\ufffd\"'"
+
+
+def boxes(path):
+    """The name, kind and count of each box of a flame graph."""
+    frames = xml.parse(path).find(f".//{SVG}g[@id='frames']")
+    return [(box.find(f"{SVG}title").text.rsplit(" (", 1)[0], box.get("class"),
+             int(box.get("data-count"))) for box in frames]
+
+
+def test_pprof_reads_types_labels_and_mappings(profiler, newest_sdk):
+    capture = profiler("--", *newest_sdk.command("exe"), "readFile", 700, rate=1000)
+    raw = pprof("-raw", profiler.pprof)
+    focused = pprof("-top", "-sample_index=samples", "-tagfocus=vm_entry=^File_ReadInto$",
+                    "-nodefraction=0", profiler.pprof)
+
+    assert "PeriodType: cpu nanoseconds\nPeriod: 1000000\n" in raw
+    assert "samples/count cpu/nanoseconds\n" in raw
+    assert re.search(r"loads\.exe [0-9a-f]{16,} \[FN\]", raw)
+    assert "<anonymous closure>" in pprof("-traces", profiler.pprof)
+    assert set(capture.stacks.under("[File_ReadInto]")[0].labels) == {
+        "vm", "vm_tag", "vm_entry", "pid", "process", "thread"}
+    assert f"accounting for {capture.stacks.under('[File_ReadInto]').total}," in focused
+
+
+def test_the_flame_graph_colours_by_kind(profiler, newest_sdk):
+    stacks = profiler("--", *newest_sdk.command("exe"), "readFile", 700).stacks
+    drawn = boxes(profiler.svg)
+
+    assert {("main", "managed"), ("[Native]", "tag"), ("[File_ReadInto]", "tag"), ("read", "native"),
+            ("vfs_read_[k]", "kernel")} <= {(name, kind) for name, kind, _ in drawn}
+    assert sum(count for name, _, count in drawn if name == "repeat") == stacks.under("repeat").total
+
+
+def test_the_summary_names_tags_entries_and_functions(profiler, newest_sdk):
+    summary = profiler("--", *newest_sdk.command("exe"), "callOut", 700).summary
+
+    assert re.search(r"Time by tag\n +[\d.]+%  Native\n +[\d.]+%  (strtod|memset)\n", summary)
+    assert re.search(r"Top functions\n +self +total\n( +[\d.]+% +[\d.]+%  .+\n){10}", summary)
+    assert "Lost and cut samples\n" in summary
+
+
+def test_a_hostile_process_name_stays_one_frame(profiler, native):
+    capture = profiler("--", native, "hostile_name", 300)
+    name = "a:<b>\ufffd[2J\ufffd\ufffd"
+
+    assert capture.stacks.labelled(process=name, thread=name).share_under("main") >= 0.95
+    assert name in [name for name, _, _ in boxes(profiler.svg)]
+
+
+@pytest.fixture
+def hostile_capture(profiler, jit):
+    capture = profiler("--", jit, "append", os.fsdecode(b"@ " + HOSTILE + b"\n"), "run", 300,
+                       "append", "@ plain\n", "run", 900)
+    os.unlink(f"/tmp/perf-{capture.stacks[0].labels['pid']}.map")
+    return capture
+
+
+def test_a_hostile_function_name_stays_one_frame(profiler, hostile_capture):
+    assert hostile_capture.stacks.share_under("run", TAMED) == pytest.approx(0.25, abs=0.04)
+    assert TAMED in hostile_capture.summary and "\x1b" not in hostile_capture.summary
+    assert TAMED in [name for name, _, _ in boxes(profiler.svg)]
+    assert len(xml.parse(profiler.svg).findall(f".//{SVG}script")) == 1
+
+
+def test_a_browser_zooms_and_searches(profiler, hostile_capture, folder):
+    page = folder / "driven.svg"
+    driver = (WORKLOADS / "drive_flamegraph.js").read_text()
+    page.write_text(profiler.svg.read_text().replace(
+        "</svg>", f"<script><![CDATA[{driver}]]></script></svg>"))
+    dom = output_of("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
+                    "--disable-background-networking", "--disable-component-update",
+                    "--disable-sync", "--disable-quic", f"--user-data-dir={folder}/browser",
+                    "--dump-dom", page.as_uri())
+    seen = json.loads(html.unescape(re.search(r'data-seen="([^"]*)"', dom)[1]))
+    stacks = hostile_capture.stacks
+
+    assert seen == {
+        "zoomed": {"width": 1180, "label": TAMED, "neighbourIsShown": False},
+        "afterReset": {"neighbourIsShown": True},
+        "matched": f"PLAIN: {100 * stacks.under('plain').total / stacks.total:.1f}%",
+        "highlighted": ["plain"],
+        "title": "",
+    }

@@ -1,0 +1,100 @@
+import os
+import pathlib
+import signal
+
+import pytest
+
+from harness import AS_NOBODY, NOBODY, started
+
+
+@pytest.fixture
+def run_script(profiler, jit):
+    def run(*script):
+        capture = profiler("--", jit, *script)
+        pathlib.Path(f"/tmp/perf-{capture.stacks[0].labels['pid']}.map").unlink(missing_ok=True)
+        return capture
+    return run
+
+
+@pytest.mark.parametrize("verb", ["append", "rewrite", "replace"])
+def test_three_names_for_one_address_get_a_third_each(run_script, verb):
+    names = ["first", "other", "third"]
+    stacks = run_script(*[word for name in names for word in (verb, f"@ {name}\n", "run", 700)]).stacks
+
+    for name in names:
+        assert stacks.share_under("main", "run", name) == pytest.approx(1 / 3, abs=0.025)
+
+
+def test_lines_keep_their_place_in_time_while_the_loader_is_stopped(profiler, jit):
+    script = ["append", "@ start\n", "wait", "-"]
+    script += ["append", "@ short\n", "run", 5, "append", "@ long\n", "run", 15] * 50
+    with started(jit, *script) as target, profiler.running("-p", target.pid) as it:
+        it.send_signal(signal.SIGSTOP)
+        target.communicate()
+        it.send_signal(signal.SIGCONT)
+        stacks = profiler.finish(it).stacks
+    os.unlink(f"/tmp/perf-{target.pid}.map")
+
+    assert stacks.share_under("short") == pytest.approx(0.25, abs=0.04)
+    assert stacks.share_under("long") == pytest.approx(0.75, abs=0.04)
+
+
+def test_a_half_written_line_waits_for_its_end(run_script):
+    stacks = run_script("append", "@ old\n@ half", "run", 400, "append", "_done\n", "run", 400).stacks
+
+    assert stacks.share_under("old") == pytest.approx(0.5, abs=0.05)
+    assert stacks.share_under("half_done") == pytest.approx(0.5, abs=0.05)
+    assert not stacks.under("half")
+
+
+def test_a_line_that_never_ends_is_reported(run_script):
+    capture = run_script("append", "@ hal", "run", 300)
+
+    assert capture.stacks.share_under("run", "[unknown]") >= 0.95
+    assert "with no newline, it may be half written" in capture.summary
+
+
+def test_a_map_written_at_exit_names_earlier_samples(run_script):
+    stacks = run_script("run", 400, "append", "@ late\n@ later\n").stacks
+
+    assert stacks.share_under("run", "late") >= 0.95
+
+
+def test_malformed_lines_are_skipped_and_counted(run_script):
+    capture = run_script("append", "junk\n12 zz name\n\n@ good one\r\n@\n-1 1 x\n", "run", 300)
+
+    assert capture.stacks.share_under("run", "good one") >= 0.95
+    assert "Skipped 4 malformed lines of /tmp/perf-" in capture.summary
+
+
+def give_away(path):
+    os.chown(path, NOBODY - 1, NOBODY - 1)
+
+
+def turn_into_link(path):
+    real = path.with_suffix(".real")
+    path.rename(real)
+    path.symlink_to(real)
+
+
+def turn_into_fifo(path):
+    path.unlink()
+    os.mkfifo(path)
+
+
+@pytest.mark.parametrize("tamper, reason", [
+    (give_away, "belongs to another user"),
+    (turn_into_link, "is not a regular file"),
+    (turn_into_fifo, "is not a regular file"),
+])
+def test_a_map_that_is_not_the_target_s_is_refused(profiler, jit, tamper, reason):
+    with started(*AS_NOBODY, jit, "append", "@ planted\n", "wait", "-", "run", 60000) as target:
+        path = pathlib.Path(f"/tmp/perf-{target.pid}.map")
+        tamper(path)
+        target.stdin.close()
+        capture = profiler("-p", target.pid, "-d", 0.3)
+    path.unlink()
+    path.with_suffix(".real").unlink(missing_ok=True)
+
+    assert capture.stacks.share_under("run", "[unknown]") >= 0.95
+    assert capture.summary.count(f"Ignored {path}: it {reason}") == 1

@@ -1,0 +1,102 @@
+/* Shapes of code that the SDKs at hand do not produce. Those are tested end to end. */
+#include "tests/unit/suite.h"
+#include "vmmap/dart/frames.h"
+#include "vmmap/x86.h"
+
+#define BASE 0x1000
+
+struct buffer {
+	struct target target;
+	const char *bytes;
+	size_t size;
+};
+
+static bool read_buffer(struct target *target, uint64_t address, void *into, size_t size)
+{
+	const struct buffer *buffer = (struct buffer *)target;
+
+	if (address < BASE || address - BASE + size > buffer->size)
+		return false;
+	memcpy(into, buffer->bytes + (address - BASE), size);
+	return true;
+}
+
+#define TARGET(code) (&(&(struct buffer){ { read_buffer }, code, sizeof(code) - 1 })->target)
+#define SPAN(code) ((struct span){ BASE, BASE + sizeof(code) - 1 })
+
+/* With one-byte offsets: the exit frame at 0x50, its kind at 0x58, and the tag at `tag`. */
+#define EXIT_STUB(tag)                                                                             \
+	"\x49\x89\x6e\x50"                                                                         \
+	"\x49\xc7\x46\x58\x02\0\0\0"                                                               \
+	"\x49\x89\x5e" tag "\x90\xff\xd3"                                                          \
+	"\x49\xc7\x46" tag "\x08\0\0\0"
+#define ENTRY_STUB(pushes, tag)                                                                    \
+	X86_PUSH_FP_AND_SET_FP pushes "\x49\x8b\x46\x50\x50"                                       \
+				      "\x49\xc7\x46\x50\0\0\0\0"                                   \
+				      "\x49\xc7\x46" tag "\x08\0\0\0\x5d\xc3"
+/* push rbx; push r15; mov r14, rcx; push [rcx + 8]; push 0. */
+#define FOUR_PUSHES "\x53\x41\x57\x49\x89\xce\xff\x71\x08\x6a\x00"
+#define SUBTRACT_FROM_SP "\x48\x83\xec\x10"
+#define TAG "\x60"
+#define OTHER_TAG "\x68"
+
+#define find_fields(code, layout) dart_find_thread_fields(TARGET(code), SPAN(code), layout)
+#define find_slot(code, layout) dart_find_thread_slot(TARGET(code), SPAN(code), layout)
+
+static void reads_the_layout_from_stubs_that_agree(void **state)
+{
+	static const char code[] = ENTRY_STUB(FOUR_PUSHES, TAG) EXIT_STUB(TAG) EXIT_STUB(TAG);
+	struct dart_layout layout;
+
+	assert_null(find_fields(code, &layout));
+	assert_int_equal(layout.descriptor.exit_fp_offset, 0x50);
+	assert_int_equal(layout.descriptor.tag_offset, 0x60);
+	assert_int_equal(layout.descriptor.entry_link, -5 * 8);
+	assert_int_equal(layout.descriptor.entry_start, BASE);
+	assert_int_equal(layout.descriptor.entry_end, SPAN(ENTRY_STUB(FOUR_PUSHES, TAG)).end);
+	assert_int_equal(layout.dart_tag, 8);
+}
+
+static void guesses_nothing(void **state)
+{
+	struct dart_layout layout;
+
+	assert_non_null(find_fields(ENTRY_STUB("", TAG) EXIT_STUB(TAG), &layout));
+	assert_non_null(find_fields(EXIT_STUB(TAG) EXIT_STUB(TAG), &layout));
+	assert_non_null(find_fields(
+		ENTRY_STUB("", TAG) EXIT_STUB(TAG) EXIT_STUB(TAG) EXIT_STUB(OTHER_TAG), &layout));
+	assert_non_null(
+		find_fields(ENTRY_STUB("", OTHER_TAG) EXIT_STUB(TAG) EXIT_STUB(TAG), &layout));
+	assert_non_null(find_fields(ENTRY_STUB(SUBTRACT_FROM_SP, TAG) EXIT_STUB(TAG) EXIT_STUB(TAG),
+				    &layout));
+	assert_non_null(find_slot("\x64\x48\x8b\x04\x25\x10\0\0\0", &layout));
+	assert_non_null(find_slot("\x64\x48\x8b\x04\x25\0\0\0\0\x48\x03\x05", &layout));
+}
+
+/* `expected` has a letter for each byte: f where the frame is set up, n where not, . for either. */
+static void check_frames(struct target *target, struct span function, const char *expected)
+{
+	assert_int_equal(strlen(expected), function.end - function.start);
+	for (size_t i = 0; expected[i]; i++) {
+		if (expected[i] != '.')
+			assert_int_equal(dart_frame_at(target, function, BASE + i),
+					 expected[i] == 'f' ? VM_FRAME_SET_UP : VM_FRAME_ABSENT);
+	}
+}
+
+#define assert_frames(code, expected) check_frames(TARGET(code), SPAN(code), expected)
+#define NOP "\x90"
+
+static void knows_where_a_frame_is_set_up(void **state)
+{
+	assert_frames(NOP X86_RET, "nn");
+	/* A slow path after the return runs in the frame. */
+	assert_frames(NOP X86_PUSH_FP_AND_SET_FP NOP X86_RESET_SP_AND_POP_FP X86_RET NOP,
+		      "nnn..ff..fnf");
+	/* A write barrier builds a frame for one call only. */
+	assert_frames(X86_PUSH_FP_AND_SET_FP X86_RESET_SP_AND_POP_FP NOP X86_RET NOP,
+		      "nn..f..fnnn");
+}
+
+SUITE(cmocka_unit_test(reads_the_layout_from_stubs_that_agree), cmocka_unit_test(guesses_nothing),
+      cmocka_unit_test(knows_where_a_frame_is_set_up))

@@ -1,0 +1,267 @@
+/*
+ * The clocks are per CPU, not per thread. A thread's own clock would never fire in one that lives
+ * less than a period, and would cost the target a timer update at each context switch. Everything
+ * is held by descriptors alone, so it all goes when the profiler does, however it ends.
+ */
+#include "user/capture/sampler.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tick.skel.h"
+#include "user/capture/preflight.h"
+#include "user/log.h"
+
+#define MIN_RING_SIZE (2 * 1024 * 1024)
+#define MAX_RING_SIZE (64 * 1024 * 1024)
+#define TYPICAL_RECORD_SIZE 512
+#define RING_NANOSECONDS 1000000000ULL
+#define PRIVILEGE_REMEDY "run vmprof-bpf as root, with sudo"
+
+struct sampler {
+	struct tick_bpf *bpf;
+	struct ring_buffer *ring;
+	struct stackmaps *stackmaps;
+	uint64_t period;
+	GPtrArray *clocks; /* struct bpf_link */
+	GPtrArray *records;
+};
+
+static int print_libbpf_message(enum libbpf_print_level level, const char *format,
+				va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static int run_once(const struct bpf_program *program, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+}
+
+static uint32_t ring_size(uint64_t period)
+{
+	uint64_t wanted =
+		RING_NANOSECONDS / period * sysconf(_SC_NPROCESSORS_ONLN) * TYPICAL_RECORD_SIZE;
+	uint32_t size = MIN_RING_SIZE;
+
+	while (size < wanted && size < MAX_RING_SIZE)
+		size *= 2;
+	return size;
+}
+
+static int load(struct sampler *sampler, const struct sampler_options *options)
+{
+	uint32_t max_frames = MIN(kernel_setting("perf_event_max_stack", MAX_STACKMAP_FRAMES),
+				  MAX_STACKMAP_FRAMES);
+	struct tick_bpf *bpf = sampler->bpf = tick_bpf__open();
+
+	if (!bpf)
+		return -errno;
+	bpf->rodata->scope_is_descendants = !options->target_count;
+	bpf->rodata->stackmap_bytes = max_frames * sizeof(__u64);
+	bpf_map__set_value_size(bpf->maps.stackmap0, bpf->rodata->stackmap_bytes);
+	bpf_map__set_value_size(bpf->maps.stackmap1, bpf->rodata->stackmap_bytes);
+	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
+	bpf_map__set_max_entries(bpf->maps.samples, ring_size(options->period));
+
+	int err = tick_bpf__load(bpf) ?: run_once(bpf->progs.identify_loader, 0);
+
+	if (err)
+		return err;
+	sampler->stackmaps = stackmaps_new(
+		(int[]){ bpf_map__fd(bpf->maps.stackmap0), bpf_map__fd(bpf->maps.stackmap1) },
+		max_frames, &bpf->bss->active_stackmap);
+	return 0;
+}
+
+static int keep_record(void *records, void *record, size_t size)
+{
+	g_ptr_array_add(records, g_memdup2(record, size));
+	return 0;
+}
+
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
+}
+
+int sampler_new(const struct sampler_options *options, struct sampler **out)
+{
+	struct sampler *sampler = g_new(struct sampler, 1);
+
+	*sampler = (struct sampler){
+		.period = options->period,
+		.clocks = g_ptr_array_new_with_free_func(destroy_link),
+		.records = g_ptr_array_new_with_free_func(g_free),
+	};
+	libbpf_set_print(options->verbose ? print_libbpf_message : NULL);
+
+	int err = load(sampler, options);
+
+	if (!err) {
+		sampler->ring =
+			ring_buffer__new(sampler_fd(sampler), keep_record, sampler->records, NULL);
+		err = sampler->ring ? 0 : -errno;
+	}
+	if (!err) {
+		*out = sampler;
+		return 0;
+	}
+	sampler_free(sampler);
+	if (err == -EPERM)
+		return log_error(EPERM, "no permission to load BPF programs; %s",
+				 geteuid() ? PRIVILEGE_REMEDY
+					   : "run on the host, or in a privileged container");
+	return log_error(-err,
+			 "the kernel refused the BPF program (%s); it needs Linux 5.17 or later, "
+			 "and --verbose shows the details",
+			 strerror(-err));
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	g_ptr_array_unref(sampler->clocks);
+	g_ptr_array_unref(sampler->records);
+	ring_buffer__free(sampler->ring);
+	stackmaps_free(sampler->stackmaps);
+	tick_bpf__destroy(sampler->bpf);
+	g_free(sampler);
+}
+
+int sampler_add_target(struct sampler *sampler, pid_t pid)
+{
+	int err = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid, &(__u8){ 1 },
+				      BPF_ANY);
+
+	return err ? log_error(-err, "cannot sample process %d: %s", pid, strerror(-err)) : 0;
+}
+
+void sampler_remove_target(struct sampler *sampler, pid_t pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid);
+}
+
+int sampler_set_settings(struct sampler *sampler, pid_t pid,
+			 const struct process_settings *settings)
+{
+	int map = bpf_map__fd(sampler->bpf->maps.settings);
+
+	return settings ? bpf_map_update_elem(map, &pid, settings, BPF_ANY)
+			: bpf_map_delete_elem(map, &pid);
+}
+
+static int start_clock(struct sampler *sampler, int cpu)
+{
+	struct perf_event_attr clock = {
+		.size = sizeof(clock),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = sampler->period,
+		.exclude_idle = true,
+		.disabled = true,
+	};
+	int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd < 0)
+		return errno == ENODEV ? 0 : -errno; /* an offline CPU is no failure */
+
+	struct bpf_link *link = bpf_program__attach_perf_event(sampler->bpf->progs.vmprof_tick, fd);
+
+	if (!link) {
+		int err = -errno;
+
+		close(fd);
+		return err;
+	}
+	g_ptr_array_add(sampler->clocks, link);
+	return 0;
+}
+
+int sampler_start(struct sampler *sampler)
+{
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int err = start_clock(sampler, cpu);
+
+		if (err)
+			return log_error(-err, "cannot sample CPU %d (%s); " PRIVILEGE_REMEDY, cpu,
+					 strerror(-err));
+	}
+	return 0;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	g_ptr_array_set_size(sampler->clocks, 0);
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.samples);
+}
+
+void sampler_signal_next_tick(struct sampler *sampler)
+{
+	sampler->bpf->bss->loader_is_asleep = true;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct sample_record *const *a = left, *const *b = right;
+
+	return ((*a)->time > (*b)->time) - ((*a)->time < (*b)->time);
+}
+
+const GPtrArray *sampler_read(struct sampler *sampler)
+{
+	g_ptr_array_set_size(sampler->records, 0);
+	stackmaps_recycle(sampler->stackmaps);
+	ring_buffer__consume(sampler->ring);
+	g_ptr_array_sort(sampler->records, compare_times);
+	return sampler->records;
+}
+
+struct tick sampler_tick(struct sampler *sampler, const struct sample_record *record)
+{
+	const __u64 *kernel = (const __u64 *)(record + 1);
+	const __u64 *user = kernel + record->kernel_stack.inline_frames;
+	const __u64 *walked = user + record->user_stack.inline_frames;
+
+	return (struct tick){
+		.record = record,
+		.kernel = stackmaps_resolve(sampler->stackmaps, record->stackmap,
+					    record->kernel_stack, kernel, record->kernel_pc),
+		.user = stackmaps_resolve(sampler->stackmaps, record->stackmap, record->user_stack,
+					  user, record->user_pc),
+		.walked = { walked, record->walked_frames, record->walk_end == WALK_TOO_DEEP },
+	};
+}
+
+void sampler_report_lost(struct sampler *sampler, lost_ticks_fn *report, void *context)
+{
+	int map = bpf_map__fd(sampler->bpf->maps.lost);
+	struct lost_key key;
+	__u64 count;
+
+	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key) {
+		if (!bpf_map_lookup_elem(map, &key, &count))
+			report(context, &key, count);
+	}
+	if (sampler->bpf->bss->lost_anonymously)
+		report(context, NULL, sampler->bpf->bss->lost_anonymously);
+}
+
+const char *sampler_kernel_symbol(struct sampler *sampler, uint64_t address)
+{
+	char *name = sampler->bpf->bss->kernel_symbol;
+
+	if (run_once(sampler->bpf->progs.name_kernel_pc, address) || g_str_has_prefix(name, "0x"))
+		return NULL;
+	return g_strdelimit(name, " ", '\0'); /* drops " [module]" */
+}

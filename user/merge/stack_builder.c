@@ -1,0 +1,54 @@
+#include "user/merge/stack_builder.h"
+
+void stack_begin(struct stack_builder *stack, struct profile *profile, uint32_t pid,
+		 const char *process_name)
+{
+	memset(stack, 0, offsetof(struct stack_builder, frames));
+	stack->profile = profile;
+	stack->labels.pid = pid;
+	stack->labels.process = profile_text(profile, process_name);
+}
+
+/* Frames fill the array from its end, which leaves them root first. */
+void stack_push(struct stack_builder *stack, frame_id frame)
+{
+	g_assert(stack->depth < MAX_STACK_FRAMES);
+	stack->frames[MAX_STACK_FRAMES - ++stack->depth] = frame;
+}
+
+void stack_push_named(struct stack_builder *stack, enum frame_kind kind, const char *name)
+{
+	stack_push(stack,
+		   profile_frame(stack->profile, (struct frame){ .name = name, .kind = kind }));
+}
+
+void stack_push_tag(struct stack_builder *stack, const char *name)
+{
+	g_autofree char *bracketed = g_strconcat("[", name, "]", NULL);
+
+	stack_push_named(stack, FRAME_TAG, bracketed);
+}
+
+void stack_push_flaw(struct stack_builder *stack, enum flaw flaw)
+{
+	stack->flaws[flaw] = true;
+	stack_push_named(stack, FRAME_MARK, flaw_descriptions[flaw].mark);
+}
+
+void stack_truncate(struct stack_builder *stack, enum flaw flaw)
+{
+	stack->flaws[flaw] |= !stack->is_truncated;
+	stack->is_truncated = true;
+}
+
+void stack_end(struct stack_builder *stack, uint64_t count)
+{
+	if (stack->is_truncated)
+		stack_push_named(stack, FRAME_MARK, TRUNCATED_FRAME);
+	if (stack->labels.process)
+		stack_push_named(stack, FRAME_PROCESS, stack->labels.process);
+	profile_add(stack->profile, &stack->labels, &stack->frames[MAX_STACK_FRAMES - stack->depth],
+		    stack->depth, count);
+	for (int flaw = 0; flaw < FLAW_COUNT; flaw++)
+		stack->profile->flawed[flaw] += stack->flaws[flaw] ? count : 0;
+}

@@ -1,0 +1,30 @@
+/* Collects one sample's frames, leaf first, with what is wrong with them. */
+#pragma once
+
+#include "bpf/record.h"
+#include "user/profile/profile.h"
+
+/* All that a record can hold, and room for tags and marks. */
+#define MAX_STACK_FRAMES (2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES + STACK_TOP_WORDS + 16)
+
+struct stack_builder {
+	struct profile *profile;
+	struct labels labels;
+	bool flaws[FLAW_COUNT];
+	bool is_truncated;
+	uint32_t depth;
+	frame_id frames[MAX_STACK_FRAMES];
+};
+
+void stack_begin(struct stack_builder *stack, struct profile *profile, uint32_t pid,
+		 const char *process_name);
+void stack_push(struct stack_builder *stack, frame_id frame);
+void stack_push_named(struct stack_builder *stack, enum frame_kind kind, const char *name);
+/* Pushes "[name]". */
+void stack_push_tag(struct stack_builder *stack, const char *name);
+/* Pushes the flaw's mark where the stack now stands. */
+void stack_push_flaw(struct stack_builder *stack, enum flaw flaw);
+/* The mark will stand at the root. A stack counts under its first reason only. */
+void stack_truncate(struct stack_builder *stack, enum flaw flaw);
+/* Puts the process's name at the root and counts the stack in the profile. */
+void stack_end(struct stack_builder *stack, uint64_t count);

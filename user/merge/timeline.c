@@ -1,0 +1,126 @@
+#include "user/merge/timeline.h"
+
+#include "user/merge/user_frames.h"
+
+struct timeline {
+	struct sampler *sampler;
+	struct sideband *sideband;
+	struct process_table *processes;
+	struct profile *profile;
+	GHashTable *kernel_frames; /* frame_id by address */
+	struct stack_builder stack;
+};
+
+struct timeline *timeline_new(struct sampler *sampler, struct sideband *sideband,
+			      struct process_table *processes, struct profile *profile)
+{
+	struct timeline *timeline = g_new(struct timeline, 1);
+
+	*timeline = (struct timeline){
+		.sampler = sampler,
+		.sideband = sideband,
+		.processes = processes,
+		.profile = profile,
+		.kernel_frames = g_hash_table_new(NULL, NULL),
+	};
+	return timeline;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	g_hash_table_unref(timeline->kernel_frames);
+	g_free(timeline);
+}
+
+static frame_id kernel_frame(struct timeline *timeline, uint64_t address)
+{
+	void *known;
+
+	if (g_hash_table_lookup_extended(timeline->kernel_frames, GSIZE_TO_POINTER(address), NULL,
+					 &known))
+		return GPOINTER_TO_UINT(known);
+
+	const char *symbol = sampler_kernel_symbol(timeline->sampler, address);
+	g_autofree char *name = g_strconcat(symbol ?: UNKNOWN_FRAME, "_[k]", NULL);
+	frame_id id = profile_frame(timeline->profile,
+				    (struct frame){ .name = name, .kind = FRAME_KERNEL });
+
+	g_hash_table_insert(timeline->kernel_frames, GSIZE_TO_POINTER(address),
+			    GUINT_TO_POINTER(id));
+	return id;
+}
+
+static void push_kernel_frames(struct timeline *timeline, const struct tick *tick)
+{
+	struct stack_builder *stack = &timeline->stack;
+
+	stack_push(stack, kernel_frame(timeline, tick->record->kernel_pc));
+	for (uint32_t i = 1; i < tick->kernel.count; i++)
+		stack_push(stack, kernel_frame(timeline, tick->kernel.at[i] - 1));
+	if (!tick->kernel.count)
+		stack_truncate(stack, FLAW_STACK_UNAVAILABLE);
+	if (tick->kernel.hit_limit)
+		stack_truncate(stack, FLAW_TOO_DEEP);
+}
+
+static void count_tick(struct timeline *timeline, const struct sample_record *record)
+{
+	struct stack_builder *stack = &timeline->stack;
+	struct tick tick = sampler_tick(timeline->sampler, record);
+	struct process *process = process_table_at(timeline->processes, record);
+
+	stack_begin(stack, timeline->profile, record->pid, record->process_name);
+	stack->labels.thread = profile_text(timeline->profile, record->thread_name);
+	if (record->kernel_pc)
+		push_kernel_frames(timeline, &tick);
+	if (process)
+		push_user_frames(stack, process, &tick);
+	stack_end(stack, 1);
+}
+
+static void apply_events_until(struct timeline *timeline, uint64_t time)
+{
+	for (const struct side_event *event; (event = sideband_next(timeline->sideband, time));)
+		process_table_apply(timeline->processes, event);
+}
+
+/*
+ * The rings are separate, so the side band is read on both sides of the ticks. No tick from before
+ * the first reading is still to come, and no event from before any of these ticks.
+ */
+enum batch timeline_advance(struct timeline *timeline)
+{
+	uint64_t settled = sideband_read(timeline->sideband);
+	const GPtrArray *records = sampler_read(timeline->sampler);
+
+	sideband_read(timeline->sideband);
+	for (unsigned i = 0; i < records->len; i++) {
+		const struct sample_record *record = records->pdata[i];
+
+		apply_events_until(timeline, record->time);
+		count_tick(timeline, record);
+	}
+	apply_events_until(timeline, settled);
+
+	if (process_table_end_batch(timeline->processes))
+		return BATCH_OF_STARTING_VM;
+	return records->len ? BATCH_OF_TICKS : BATCH_EMPTY;
+}
+
+static void count_lost(void *context, const struct lost_key *process, uint64_t count)
+{
+	struct timeline *timeline = context;
+
+	stack_begin(&timeline->stack, timeline->profile, process ? process->pid : 0,
+		    process ? process->process_name : NULL);
+	stack_push_flaw(&timeline->stack, FLAW_RING_FULL);
+	stack_end(&timeline->stack, count);
+}
+
+void timeline_finish(struct timeline *timeline)
+{
+	timeline_advance(timeline);
+	sampler_report_lost(timeline->sampler, count_lost, timeline);
+}

@@ -1,0 +1,151 @@
+/*
+ * The profile goes to a new file that then takes the old one's name. A failure thus leaves an
+ * older file whole, and root never writes through a link that someone put in the way.
+ */
+#include "user/output/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "user/log.h"
+#include "user/output/format.h"
+
+static const struct format {
+	const char *ending;
+	int (*write)(const struct profile *profile, FILE *out);
+} formats[] = {
+	{ ".svg", write_svg },
+	{ ".folded", write_folded },
+	{ ".pb.gz", write_pprof },
+};
+
+struct output_file {
+	char *path, *name, *draft_name;
+	int folder_fd;
+	uid_t owner;
+	gid_t group;
+};
+
+static const struct format *format_of(const char *path)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		if (g_str_has_suffix(path, formats[i].ending))
+			return &formats[i];
+	}
+	return NULL;
+}
+
+bool output_has_known_ending(const char *path)
+{
+	return format_of(path);
+}
+
+static int create_draft(const struct output_file *file)
+{
+	int fd = openat(file->folder_fd, file->draft_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			0666);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* Returns NULL, or what is wrong. */
+static const char *try_out(const struct output_file *file)
+{
+	struct stat old;
+
+	if (file->folder_fd < 0)
+		return strerror(errno);
+	if (fstatat(file->folder_fd, file->name, &old, AT_SYMLINK_NOFOLLOW)) {
+		if (errno != ENOENT)
+			return strerror(errno);
+	} else if (!S_ISREG(old.st_mode)) {
+		return S_ISLNK(old.st_mode) ? "it is a symbolic link" : "it is not a regular file";
+	} else if (faccessat(file->folder_fd, file->name, W_OK, AT_EACCESS)) {
+		return strerror(errno);
+	}
+
+	int fd = create_draft(file);
+
+	if (fd < 0)
+		return strerror(-fd);
+
+	const char *problem = write(fd, "", 1) < 0 ? strerror(errno) : NULL;
+
+	close(fd);
+	unlinkat(file->folder_fd, file->draft_name, 0);
+	return problem;
+}
+
+int output_file_new(const char *path, uid_t owner, gid_t group, struct output_file **out)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	struct output_file *file = g_new(struct output_file, 1);
+
+	*file = (struct output_file){
+		.path = g_strdup(path),
+		.name = g_path_get_basename(path),
+		.draft_name = g_strdup_printf(".vmprof-%08x%08x", g_random_int(), g_random_int()),
+		.owner = owner,
+		.group = group,
+	};
+	file->folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	const char *problem = try_out(file);
+
+	if (problem) {
+		output_file_free(file);
+		return log_error(EIO, "cannot write %s (%s); choose another file with -o", path,
+				 problem);
+	}
+	*out = file;
+	return 0;
+}
+
+void output_file_free(struct output_file *file)
+{
+	if (file->folder_fd >= 0)
+		close(file->folder_fd);
+	g_free(file->path);
+	g_free(file->name);
+	g_free(file->draft_name);
+	g_free(file);
+}
+
+static int fill_draft(const struct output_file *file, int fd, const struct profile *profile)
+{
+	FILE *out = fdopen(fd, "w");
+
+	errno = 0;
+
+	int err = format_of(file->path)->write(profile, out);
+
+	if (!err && (fflush(out) || ferror(out) || fsync(fd)))
+		err = -(errno ?: EIO);
+	/* Some file systems have no owners to set, which is no reason to lose a profile. */
+	if (!err && fchown(fd, file->owner, file->group))
+		log_line("%s stays root's: %s", file->path, strerror(errno));
+	fclose(out);
+	return err;
+}
+
+int output_file_write(const struct output_file *file, const struct profile *profile)
+{
+	int fd = create_draft(file);
+	int err = fd < 0 ? fd : fill_draft(file, fd, profile);
+
+	if (!err && renameat(file->folder_fd, file->draft_name, file->folder_fd, file->name))
+		err = -errno;
+	if (!err)
+		return 0;
+	if (fd >= 0)
+		unlinkat(file->folder_fd, file->draft_name, 0);
+	return log_error(-err, "cannot write %s (%s); any older file of that name is unchanged",
+			 file->path, strerror(-err));
+}
+
+const char *output_file_path(const struct output_file *file)
+{
+	return file->path;
+}

@@ -1,0 +1,194 @@
+/*
+ * Each frame becomes one location. Functions get a name and no system name, as pprof would
+ * otherwise take "<anonymous closure>" for a C++ template and cut it out.
+ *
+ * Messages that follow one another are read as one with all their repeated fields, so the profile
+ * is written a piece at a time and never held in memory twice.
+ */
+#include <errno.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "pprof.pb-c.h"
+#include "user/output/format.h"
+
+#define MAX_LABELS 6
+
+struct encoder {
+	ProtobufCBuffer sink; /* first, so that the two pointers convert */
+	gzFile file;
+	const struct profile *profile;
+	GHashTable *strings;	 /* text to its index */
+	GHashTable *functions;	 /* the indexes of names that have one, which are also their ids */
+	GHashTable *mapping_ids; /* by module */
+};
+
+/* Code that is in no file. The brackets keep pprof from looking for one. */
+static const struct module kernel_module = { .path = "[kernel.kallsyms]" };
+static const struct module generated_module = { .path = "[generated]" };
+
+static void compress_bytes(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+	gzwrite(((struct encoder *)sink)->file, bytes, size);
+}
+
+#define MESSAGE(type, ...)                                                                         \
+	{                                                                                          \
+		PROTOBUF_C_MESSAGE_INIT(&pprof__##type##__descriptor), __VA_ARGS__                 \
+	}
+#define EMIT(encoder, ...)                                                                         \
+	pprof__profile__pack_to_buffer(&(Pprof__Profile)MESSAGE(profile, __VA_ARGS__),             \
+				       &(encoder)->sink)
+
+static int64_t string_index(struct encoder *encoder, const char *text)
+{
+	void *index;
+
+	if (!g_hash_table_lookup_extended(encoder->strings, text ?: "", NULL, &index)) {
+		char *string = (char *)(text ?: "");
+
+		index = GUINT_TO_POINTER(g_hash_table_size(encoder->strings));
+		g_hash_table_insert(encoder->strings, string, index);
+		EMIT(encoder, .n_strings = 1, .strings = &string);
+	}
+	return GPOINTER_TO_UINT(index);
+}
+
+static void emit_header(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+
+	string_index(encoder, ""); /* must be the first */
+
+	Pprof__ValueType samples = MESSAGE(value_type, .type = string_index(encoder, "samples"),
+					   .unit = string_index(encoder, "count"));
+	Pprof__ValueType cpu = MESSAGE(value_type, .type = string_index(encoder, "cpu"),
+				       .unit = string_index(encoder, "nanoseconds"));
+	Pprof__ValueType *types[] = { &samples, &cpu };
+
+	EMIT(encoder, .n_sample_types = G_N_ELEMENTS(types), .sample_types = types,
+	     .start_time = profile->start_time, .duration = profile->duration, .period_type = &cpu,
+	     .period = profile->period);
+}
+
+static void emit_comments(struct encoder *encoder, const GPtrArray *lines)
+{
+	for (unsigned i = 0; i < lines->len; i++) {
+		int64_t comment = string_index(encoder, lines->pdata[i]);
+
+		EMIT(encoder, .n_comments = 1, .comments = &comment);
+	}
+}
+
+static uint64_t mapping_id(struct encoder *encoder, const struct module *module)
+{
+	unsigned id = GPOINTER_TO_UINT(g_hash_table_lookup(encoder->mapping_ids, module));
+
+	if (id)
+		return id;
+	id = g_hash_table_size(encoder->mapping_ids) + 1;
+	g_hash_table_insert(encoder->mapping_ids, (void *)module, GUINT_TO_POINTER(id));
+
+	Pprof__Mapping *mapping = &(Pprof__Mapping)MESSAGE(
+		mapping, .id = id, .start = module->start, .end = module->end,
+		.file_offset = module->file_offset, .path = string_index(encoder, module->path),
+		.build_id = string_index(encoder, module->build_id), .has_functions = true);
+
+	EMIT(encoder, .n_mappings = 1, .mappings = &mapping);
+	return id;
+}
+
+static uint64_t function_id(struct encoder *encoder, const char *name)
+{
+	int64_t index = string_index(encoder, name);
+	Pprof__Function *function = &(Pprof__Function)MESSAGE(function, .id = index, .name = index);
+
+	if (g_hash_table_add(encoder->functions, GINT_TO_POINTER(index)))
+		EMIT(encoder, .n_functions = 1, .functions = &function);
+	return index;
+}
+
+static void emit_location(struct encoder *encoder, frame_id id)
+{
+	const struct frame *frame = profile_frame_at(encoder->profile, id);
+	const struct module *fileless =
+		frame->kind == FRAME_KERNEL ? &kernel_module : &generated_module;
+	Pprof__Line *line =
+		&(Pprof__Line)MESSAGE(line, .function_id = function_id(encoder, frame->name));
+	Pprof__Location *location = &(Pprof__Location)MESSAGE(
+		location, .id = id + 1,
+		.mapping_id = mapping_id(encoder, frame->module ?: fileless),
+		.address = frame->address, .n_lines = 1, .lines = &line);
+
+	EMIT(encoder, .n_locations = 1, .locations = &location);
+}
+
+struct label_list {
+	size_t count;
+	Pprof__Label labels[MAX_LABELS], *pointers[MAX_LABELS];
+};
+
+static void add_label(struct encoder *encoder, struct label_list *list, const char *key,
+		      const char *text, uint64_t number)
+{
+	if (!text && !number)
+		return;
+	list->labels[list->count] = (Pprof__Label)MESSAGE(label, .key = string_index(encoder, key),
+							  .text = string_index(encoder, text),
+							  .number = (int64_t)number);
+	list->pointers[list->count] = &list->labels[list->count];
+	list->count++;
+}
+
+static void emit_sample(struct encoder *encoder, const struct stack *stack)
+{
+	g_autofree uint64_t *locations = g_new(uint64_t, stack->depth);
+	int64_t values[] = { (int64_t)stack->count,
+			     (int64_t)stack->count * encoder->profile->period };
+	struct label_list list = { 0 };
+
+	for (uint32_t i = 0; i < stack->depth; i++)
+		locations[i] = stack->frames[stack->depth - 1 - i] + 1;
+	add_label(encoder, &list, "vm", stack->labels.vm, 0);
+	add_label(encoder, &list, "vm_tag", stack->labels.vm_tag, 0);
+	add_label(encoder, &list, "vm_entry", stack->labels.vm_entry, 0);
+	add_label(encoder, &list, "pid", NULL, stack->labels.pid);
+	add_label(encoder, &list, "process", stack->labels.process, 0);
+	add_label(encoder, &list, "thread", stack->labels.thread, 0);
+
+	Pprof__Sample *sample = &(Pprof__Sample)MESSAGE(
+		sample, .n_location_ids = stack->depth, .location_ids = locations,
+		.n_values = G_N_ELEMENTS(values), .values = values, .n_labels = list.count,
+		.labels = list.pointers);
+
+	EMIT(encoder, .n_samples = 1, .samples = &sample);
+}
+
+int write_pprof(const struct profile *profile, FILE *out)
+{
+	g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
+	struct encoder encoder = {
+		{ compress_bytes }, gzdopen(dup(fileno(out)), "wb"), profile, strings, functions,
+		mapping_ids,
+	};
+
+	if (!encoder.file)
+		return -errno;
+	emit_header(&encoder);
+	emit_comments(&encoder, profile->vms);
+	emit_comments(&encoder, profile->notes);
+	/* In this order, as pprof takes the first for the main program. */
+	for (unsigned i = 0; i < profile->modules->len; i++)
+		mapping_id(&encoder, profile->modules->pdata[i]);
+	for (frame_id id = 0; id < profile->frames->len; id++)
+		emit_location(&encoder, id);
+	for (unsigned i = 0; i < profile->stacks->len; i++)
+		emit_sample(&encoder, profile->stacks->pdata[i]);
+
+	int state;
+
+	gzerror(encoder.file, &state);
+	return gzclose(encoder.file) == Z_OK && state == Z_OK ? 0 : -(errno ?: EIO);
+}

@@ -1,0 +1,42 @@
+/* What each address of one program means, worked out once and forgotten when that changes. */
+#pragma once
+
+#include "user/process/address_space.h"
+#include "user/process/code_map.h"
+#include "vmmap/vm.h"
+
+struct site {
+	uint64_t address;
+	frame_id frame;
+	bool is_managed;
+	struct span function; /* empty if its bounds are unknown */
+
+	/* Filled in when first asked for: */
+	enum vm_frame frame_state;
+	const char *entry_name;
+	/* The frame is a placeholder, which a perf-map line yet to come may name. */
+	bool awaits_name;
+};
+
+struct sites {
+	struct profile *profile;
+	struct address_space *space;
+	const struct code_map *code_map;
+	struct vm *vm; /* or NULL */
+	GTree *by_address;
+};
+
+void sites_init(struct sites *sites, struct profile *profile, struct address_space *space,
+		const struct code_map *code_map);
+void sites_clear(struct sites *sites);
+
+/* NULL if no code is there. The site lasts until something is forgotten. */
+struct site *sites_at(struct sites *sites, uint64_t address);
+enum vm_frame sites_frame_state(struct sites *sites, struct site *site);
+/* The name of the entry that a tag points to. */
+const char *sites_entry_name(struct sites *sites, const struct vm_activity *activity);
+
+void sites_forget(struct sites *sites, struct span span);
+void sites_set_vm(struct sites *sites, struct vm *vm);
+/* The listener for the program's code map. */
+void sites_on_code_entry(void *sites, const struct code_entry *entry);

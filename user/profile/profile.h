@@ -1,0 +1,116 @@
+/* Counted stacks of named frames. Every output is made from this and nothing else. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define UNKNOWN_FRAME "[unknown]"
+#define TRUNCATED_FRAME "[truncated]"
+#define GAP_FRAME "[missing frames]"
+#define LOST_FRAME "[lost]"
+
+typedef uint32_t frame_id;
+
+enum frame_kind {
+	FRAME_PROCESS,
+	FRAME_MANAGED,
+	FRAME_TAG, /* a VM's tag, or the entry under it */
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_MARK, /* stands for what is missing */
+	FRAME_KIND_COUNT,
+};
+
+/* A file's code, at the addresses that the file itself gives it. */
+struct module {
+	const char *path;
+	const char *build_id; /* or NULL */
+	uint64_t start, end, file_offset;
+};
+
+struct frame {
+	const char *name;
+	enum frame_kind kind;
+	const struct module *module; /* or NULL */
+	uint64_t address;	     /* in the module: a function's start, or an unnamed pc */
+};
+
+/* Strings come from profile_text(); NULL where a label does not apply. */
+struct labels {
+	const char *process, *thread;
+	const char *vm, *vm_tag, *vm_entry;
+	uint64_t pid;
+};
+
+struct stack {
+	uint64_t count;
+	/* Everything from here on is the stack's identity. */
+	struct labels labels;
+	uint32_t depth;
+	frame_id frames[]; /* root first */
+};
+
+/* Why a sample has no stack, or less than a whole one. */
+enum flaw {
+	FLAW_RING_FULL,
+	FLAW_TOO_DEEP,
+	FLAW_BROKEN_CHAIN,
+	FLAW_STACK_UNAVAILABLE,
+	FLAW_NATIVE_GAP,
+	FLAW_CALLBACK_GAP,
+	FLAW_CALLER_GAP,
+	FLAW_COUNT,
+};
+
+struct flaw_description {
+	const char *mark; /* the frame that shows it */
+	const char *reason;
+};
+
+extern const struct flaw_description flaw_descriptions[FLAW_COUNT];
+
+struct profile {
+	int64_t start_time; /* nanoseconds since the epoch */
+	int64_t duration;   /* nanoseconds */
+	int64_t period;	    /* nanoseconds of CPU time that one sample stands for */
+	uint64_t total;
+	uint64_t flawed[FLAW_COUNT];
+	const char *title;
+
+	GArray *frames;	    /* struct frame, by frame_id */
+	GPtrArray *modules; /* struct module */
+	GPtrArray *stacks;  /* struct stack */
+	GPtrArray *vms;	    /* a line for each VM that was found */
+	GPtrArray *notes;   /* what the reader should know, a line each */
+
+	struct profile_index *index;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+
+/* Returns `raw` made safe as a frame or label. Equal texts get equal pointers. */
+const char *profile_text(struct profile *profile, const char *raw);
+const struct module *profile_module(struct profile *profile, const struct module *module);
+/* Frames that differ only in address are one. The name may be raw. */
+frame_id profile_frame(struct profile *profile, struct frame frame);
+/* A frame of its own, unknown until profile_fill_placeholder() makes it read like another. */
+frame_id profile_placeholder(struct profile *profile, enum frame_kind kind);
+void profile_fill_placeholder(struct profile *profile, frame_id placeholder, frame_id like);
+
+void profile_add(struct profile *profile, const struct labels *labels, const frame_id *frames,
+		 uint32_t depth, uint64_t count);
+/* Adds a line to `profile->vms` or `profile->notes`, unless it is there. */
+void profile_say(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static inline const struct frame *profile_frame_at(const struct profile *profile, frame_id id)
+{
+	return &g_array_index(profile->frames, struct frame, id);
+}
+
+/* How many frames, from the root, the two stacks spell alike. */
+uint32_t profile_common_depth(const struct profile *profile, const struct stack *a,
+			      const struct stack *b);
+/* The stacks in the order of their names, so that those with a common root are neighbours. */
+GPtrArray *profile_sorted_stacks(const struct profile *profile);

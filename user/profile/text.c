@@ -1,0 +1,44 @@
+#include "user/profile/text.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define REPLACEMENT_CHARACTER 0xfffd
+
+static bool is_printable(gunichar c)
+{
+	switch (g_unichar_type(c)) {
+	case G_UNICODE_CONTROL:
+	case G_UNICODE_FORMAT: /* such as the overrides that reverse a line */
+	case G_UNICODE_LINE_SEPARATOR:
+	case G_UNICODE_PARAGRAPH_SEPARATOR:
+		return false;
+	default:
+		return c != 0xfffe && c != 0xffff;
+	}
+}
+
+char *text_printable(const char *raw)
+{
+	g_autofree char *valid = g_utf8_make_valid(raw, -1);
+	GString *text = g_string_sized_new(strlen(valid));
+
+	for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+		gunichar c = g_utf8_get_char(at);
+
+		g_string_append_unichar(text, is_printable(c) ? c : REPLACEMENT_CHARACTER);
+	}
+	return g_string_free(text, FALSE);
+}
+
+char *text_frame_name(const char *raw)
+{
+	g_autofree char *name = g_strdelimit(g_strstrip(text_printable(raw)), ";", ':');
+
+	if (!*name)
+		return g_strdup("[unnamed]");
+	if (g_utf8_strlen(name, -1) <= MAX_FRAME_NAME_CHARACTERS)
+		return g_steal_pointer(&name);
+	*g_utf8_offset_to_pointer(name, MAX_FRAME_NAME_CHARACTERS - 1) = '\0';
+	return g_strconcat(name, "…", NULL);
+}

@@ -1,0 +1,9 @@
+/* Makes text from a target safe to show. */
+#pragma once
+
+#define MAX_FRAME_NAME_CHARACTERS 1024
+
+/* Valid UTF-8 on one line: whatever could steer a terminal or upset XML becomes U+FFFD. */
+char *text_printable(const char *raw);
+/* The same, never empty, of bounded length, and with ":" for the ";" that separates frames. */
+char *text_frame_name(const char *raw);

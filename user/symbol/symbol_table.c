@@ -1,0 +1,226 @@
+#include "user/symbol/symbol_table.h"
+
+#include <glib.h>
+
+/* A section's header can claim any size, and libelf would allocate it. */
+#define MAX_SECTION_SIZE (512 * 1024 * 1024)
+
+struct function {
+	uint64_t start;
+	uint32_t size;
+	uint8_t rank; /* among the names of one address, the lowest wins */
+	bool is_resolver;
+	const char *name;
+};
+
+struct symbol_table {
+	Elf *elf;
+	GArray *functions;		   /* by address, one for each; NULL until needed */
+	GArray *ifunc_slots;		   /* likewise */
+	GHashTable *found[SYMBOL_ANY + 1]; /* name to struct span, or to NULL */
+};
+
+/* Iterates over the defined symbols of all sections of one type. */
+struct cursor {
+	Elf *elf;
+	GElf_Word type;
+	Elf_Scn *section;
+	GElf_Shdr header;
+	Elf_Data *data;
+	int index;
+};
+
+static bool is_of_sane_size(Elf_Scn *section, GElf_Shdr *header)
+{
+	return gelf_getshdr(section, header) && header->sh_size <= MAX_SECTION_SIZE &&
+	       !(header->sh_flags & SHF_COMPRESSED);
+}
+
+static bool next_section(struct cursor *at)
+{
+	GElf_Shdr linked;
+
+	while ((at->section = elf_nextscn(at->elf, at->section))) {
+		if (is_of_sane_size(at->section, &at->header) && at->header.sh_type == at->type &&
+		    is_of_sane_size(elf_getscn(at->elf, at->header.sh_link), &linked) &&
+		    (at->data = elf_getdata(at->section, NULL))) {
+			at->index = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *next_symbol(struct cursor *at, GElf_Sym *symbol)
+{
+	/* ELF allows one table of each type. */
+	if (!at->data && !next_section(at))
+		return NULL;
+	while (gelf_getsym(at->data, at->index++, symbol)) {
+		const char *name = elf_strptr(at->elf, at->header.sh_link, symbol->st_name);
+
+		if (name && *name && symbol->st_shndx != SHN_UNDEF)
+			return name;
+	}
+	return NULL;
+}
+
+struct symbol_table *symbol_table_new(Elf *elf)
+{
+	struct symbol_table *table = g_new0(struct symbol_table, 1);
+
+	table->elf = elf;
+	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
+		table->found[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return table;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	g_clear_pointer(&table->functions, g_array_unref);
+	g_clear_pointer(&table->ifunc_slots, g_array_unref);
+	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
+		g_hash_table_unref(table->found[i]);
+	g_free(table);
+}
+
+/* Prefers the name that programs call: "read" to "__read", and a global to a local alias. */
+static uint8_t rank(const GElf_Sym *symbol, const char *name)
+{
+	return 2 * MIN(strspn(name, "_"), 4) + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	if (a->start != b->start)
+		return a->start < b->start ? -1 : 1;
+	if (a->rank != b->rank)
+		return a->rank - b->rank;
+	return (int)(strlen(a->name) - strlen(b->name)) ?: strcmp(a->name, b->name);
+}
+
+static void add_functions(struct symbol_table *table, GElf_Word section_type)
+{
+	struct cursor at = { .elf = table->elf, .type = section_type };
+	GElf_Sym symbol;
+
+	for (const char *name; (name = next_symbol(&at, &symbol));) {
+		int type = GELF_ST_TYPE(symbol.st_info);
+		struct function function = {
+			.start = symbol.st_value,
+			.size = MIN(symbol.st_size, UINT32_MAX),
+			.rank = rank(&symbol, name),
+			.is_resolver = type == STT_GNU_IFUNC,
+			.name = name,
+		};
+
+		if (function.size && (type == STT_FUNC || type == STT_GNU_IFUNC))
+			g_array_append_val(table->functions, function);
+	}
+}
+
+static void load_functions(struct symbol_table *table)
+{
+	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
+	add_functions(table, SHT_SYMTAB);
+	add_functions(table, SHT_DYNSYM);
+	g_array_sort(table->functions, compare_functions);
+
+	struct function *all = (struct function *)table->functions->data;
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < table->functions->len; i++) {
+		if (!kept || all[i].start != all[kept - 1].start)
+			all[kept++] = all[i];
+	}
+	g_array_set_size(table->functions, kept);
+}
+
+static const struct function *function_at(struct symbol_table *table, uint64_t address)
+{
+	if (!table->functions)
+		load_functions(table);
+
+	const struct function *all = (struct function *)table->functions->data;
+	size_t low = 0, high = table->functions->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (all[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+}
+
+bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found)
+{
+	const struct function *function = function_at(table, address);
+
+	if (function)
+		*found = (struct symbol){ { function->start, function->start + function->size },
+					  function->name };
+	return function;
+}
+
+static struct span *search(Elf *elf, GElf_Word section_type, const char *wanted)
+{
+	struct cursor at = { .elf = elf, .type = section_type };
+	GElf_Sym symbol;
+
+	for (const char *name; (name = next_symbol(&at, &symbol));) {
+		struct span span = { symbol.st_value, symbol.st_value + symbol.st_size };
+
+		if (!strcmp(name, wanted))
+			return g_memdup2(&span, sizeof(span));
+	}
+	return NULL;
+}
+
+bool symbol_table_find(struct symbol_table *table, enum symbol_scope scope, const char *name,
+		       struct span *found)
+{
+	struct span *span;
+
+	if (!g_hash_table_lookup_extended(table->found[scope], name, NULL, (void **)&span)) {
+		span = search(table->elf, SHT_DYNSYM, name);
+		if (!span && scope == SYMBOL_ANY)
+			span = search(table->elf, SHT_SYMTAB, name);
+		g_hash_table_insert(table->found[scope], g_strdup(name), span);
+	}
+	if (span)
+		*found = *span;
+	return span;
+}
+
+static void add_ifunc_slots(struct symbol_table *table, Elf_Data *relocations)
+{
+	GElf_Rela relocation;
+
+	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+		if (GELF_R_TYPE(relocation.r_info) != R_X86_64_IRELATIVE)
+			continue;
+
+		const struct function *resolver = function_at(table, relocation.r_addend);
+
+		if (resolver && resolver->is_resolver)
+			g_array_append_val(
+				table->ifunc_slots,
+				((struct ifunc_slot){ relocation.r_offset, resolver->name }));
+	}
+}
+
+const struct ifunc_slot *symbol_table_ifunc_slots(struct symbol_table *table, size_t *count)
+{
+	if (!table->ifunc_slots) {
+		table->ifunc_slots = g_array_new(FALSE, FALSE, sizeof(struct ifunc_slot));
+		for (struct cursor at = { .elf = table->elf, .type = SHT_RELA }; next_section(&at);)
+			add_ifunc_slots(table, at.data);
+	}
+	*count = table->ifunc_slots->len;
+	return (const struct ifunc_slot *)table->ifunc_slots->data;
+}

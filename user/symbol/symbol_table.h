@@ -1,0 +1,28 @@
+/* The symbols of one ELF file. Addresses are the file's own. */
+#pragma once
+
+#include <gelf.h>
+
+#include "vmmap/target.h"
+
+struct symbol {
+	struct span span;
+	const char *name; /* as in the file */
+};
+
+/* A slot that the dynamic linker fills with the implementation it chose for `name`. */
+struct ifunc_slot {
+	uint64_t address;
+	const char *name;
+};
+
+struct symbol_table;
+
+/* Reads nothing until it is asked. `elf` must outlive it. */
+struct symbol_table *symbol_table_new(Elf *elf);
+void symbol_table_free(struct symbol_table *table);
+
+bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found);
+bool symbol_table_find(struct symbol_table *table, enum symbol_scope scope, const char *name,
+		       struct span *found);
+const struct ifunc_slot *symbol_table_ifunc_slots(struct symbol_table *table, size_t *count);

@@ -1,0 +1,98 @@
+#include "vmmap/dart/names.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Bounds the work that a hostile name can cause. Frames are cut shorter than this anyway. */
+#define MAX_RAW_SIZE 2048
+
+struct rewrite {
+	const char *pattern, *replacement;
+	bool is_last; /* if it matches */
+	GRegex *compiled;
+};
+
+#define PRIVACY_KEY "@[0-9]{6,}"
+#define LIBRARY "(?:[a-z0-9_.$]*?[a-z0-9]_)?"
+
+/*
+ * The JIT joins library, class and member with "_", which names may hold too. Dart's conventions
+ * settle it: libraries are lower case and classes are not. A name that defies them stays joined.
+ */
+static struct rewrite perf_map_rewrites[] = {
+	{ "^\\*", "" }, /* optimised */
+	{ "^[A-Z][A-Za-z0-9]*$", "stub \\0", true },
+	{ "^[^ ]*?::_", "::" },
+	{ "^" LIBRARY "(_[A-Za-z0-9_&$]+)" PRIVACY_KEY "_", "::\\1." },
+	{ PRIVACY_KEY, "" },
+	{ "^\\[Stub\\] ", "stub ", true },
+	{ "^Library:'[^']*' Class: ", "stub Allocate ", true },
+	{ "^TypeTestingStub_", "stub Type Test ", true },
+	{ "^dart\\.core_(bool|double|int|num)_", "::\\1." },
+	{ "^" LIBRARY "(_*[A-Z](?:[A-Za-z0-9$]|&_*)*)_", "::\\1." },
+	{ "^::", "" },
+	{ "^([^.]+)\\.\\1\\.(?=$|_<)", "new \\1" },
+	{ "^([^.]+)\\.\\1\\.", "new \\1." },
+	{ "(^|\\.)([^.]+)_\\2$", "\\1\\2" }, /* a tear-off */
+	{ "_(<anonymous closure>|#ffiClosure)", ".\\1" },
+	{ 0 },
+};
+
+static struct rewrite symbol_rewrites[] = {
+	{ PRIVACY_KEY, "" },
+	{ "^stub _iso_stub_(.*)Stub$", "stub \\1" },
+	{ 0 },
+};
+
+static struct rewrite assembler_symbol_rewrites[] = {
+	{ "^Stub__iso_stub_(.*)Stub$", "stub \\1", true },
+	{ "^Stub_", "stub ", true },
+	{ "_[0-9]+$", "" },
+	{ "^AllocationStub_", "stub Allocate ", true },
+	{ "^TypeTestingStub_", "stub Type Test ", true },
+	{ "^new_", "new " },
+	{ "\\.anonymous_closure", ".<anonymous closure>" },
+	{ "\\.operator_get$", ".[]" },
+	{ "\\.operator_set$", ".[]=" },
+	{ "\\.operator_eq$", ".==" },
+	{ "operator_and", "&" },
+	{ 0 },
+};
+
+static char *rewrite(struct rewrite *rules, const char *raw)
+{
+	char *name = g_strndup(raw, MIN(strlen(raw), MAX_RAW_SIZE));
+
+	for (struct rewrite *rule = rules; rule->pattern; rule++) {
+		if (!rule->compiled)
+			rule->compiled = g_regex_new(rule->pattern, G_REGEX_RAW, 0, NULL);
+		if (!g_regex_match(rule->compiled, name, 0, NULL))
+			continue;
+
+		char *next =
+			g_regex_replace(rule->compiled, name, -1, 0, rule->replacement, 0, NULL);
+
+		if (!next)
+			break;
+		g_free(name);
+		name = next;
+		if (rule->is_last)
+			break;
+	}
+	return name;
+}
+
+char *dart_name_from_perf_map(const char *raw)
+{
+	return rewrite(perf_map_rewrites, raw);
+}
+
+char *dart_name_from_symbol(const char *raw)
+{
+	return rewrite(symbol_rewrites, raw);
+}
+
+char *dart_name_from_assembler_symbol(const char *raw)
+{
+	return rewrite(assembler_symbol_rewrites, raw);
+}

@@ -1,0 +1,12 @@
+/* dartvm.sym, which the SDK ships beside its stripped JIT VM to name the VM's C++ functions. */
+#pragma once
+
+#include <stdint.h>
+
+struct dart_symbol_file;
+
+/* Returns NULL if `fd` holds something else. */
+struct dart_symbol_file *dart_symbol_file_read(int fd);
+void dart_symbol_file_free(struct dart_symbol_file *file);
+/* `address` is the ELF file's own. Returns NULL if no function holds it. */
+const char *dart_symbol_file_find(const struct dart_symbol_file *file, uint64_t address);

@@ -1,0 +1,235 @@
+/*
+ * All three tables lie in the binary's writable segments, and all have rows that begin with a
+ * pointer to a name, so one pass over the live data finds them:
+ *
+ *   tags              { name, id }               from "InvalidTag" to "kNumVMTags"
+ *   runtime entries   { name, function, ... }    filled in by static initialisers; "DRT_" names
+ *   natives           { name, function, argc }
+ */
+#include "vmmap/dart/tables.h"
+
+#include <glib.h>
+
+#define MAX_DATA_SIZE (16 * 1024 * 1024)
+#define MAX_NAME_SIZE 96
+#define MAX_NATIVE_ARGUMENTS 64
+#define MAX_TAGS 64
+#define MAX_ENTRIES 16384
+#define MAX_JOINED_NAMES_SIZE 120
+
+struct dart_tables {
+	GPtrArray *tags;
+	GHashTable *entries; /* by address */
+	char *version;
+	bool has_runtime_entries;
+	bool has_interpreter;
+};
+
+struct reader {
+	struct target *target;
+	const struct target_mapping *binary;
+	struct dart_tables *tables;
+};
+
+/* Some product builds drop the tag table. These ids hold in every build that has one. */
+static const char *const common_tags[] = {
+	"InvalidTag",	      "Idle",	      "LoadWait",	    "VM",   "CompileOptimized",
+	"CompileUnoptimized", "ClassLoading", "CompileParseRegExp", "Dart",
+};
+
+static const struct {
+	const char *prefix;
+	enum dart_entry_kind kind;
+} runtime_prefixes[] = {
+	{ "DRT_", DART_RUNTIME },
+	{ "DLRT_", DART_LEAF_RUNTIME },
+	{ "DFLRT_", DART_LEAF_RUNTIME },
+};
+
+static bool read_string(const struct reader *reader, uint64_t address, char text[MAX_NAME_SIZE])
+{
+	const struct target_mapping *binary = reader->binary;
+
+	if (!span_contains(binary->image, address) || span_contains(binary->span, address) ||
+	    span_contains(binary->data, address) ||
+	    !reader->target->read(reader->target, address, text, MAX_NAME_SIZE))
+		return false;
+	text[MAX_NAME_SIZE - 1] = '\0';
+	return true;
+}
+
+static bool is_identifier(const char *text)
+{
+	return g_ascii_isalpha(*text) &&
+	       !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
+}
+
+static void free_entry(void *entry)
+{
+	g_free(((struct dart_entry *)entry)->name);
+	g_free(entry);
+}
+
+/* The linker folds identical functions, and then nothing tells which of the names was called. */
+static void add_alias(struct dart_entry *entry, const char *name)
+{
+	g_auto(GStrv) known = g_strsplit(entry->name, "|", -1);
+
+	if (g_strv_contains((const char *const *)known, name) ||
+	    g_str_has_suffix(entry->name, "..."))
+		return;
+
+	g_autofree char *before = entry->name;
+	bool fits = strlen(before) + strlen(name) < MAX_JOINED_NAMES_SIZE;
+
+	entry->name = g_strconcat(before, "|", fits ? name : "...", NULL);
+}
+
+static void add_entry(struct dart_tables *tables, uint64_t address, enum dart_entry_kind kind,
+		      const char *name)
+{
+	struct dart_entry *entry = g_hash_table_lookup(tables->entries, &address);
+
+	if (entry) {
+		add_alias(entry, name);
+	} else if (g_hash_table_size(tables->entries) < MAX_ENTRIES) {
+		entry = g_new(struct dart_entry, 1);
+		*entry = (struct dart_entry){ address, kind, g_strdup(name) };
+		g_hash_table_insert(tables->entries, &entry->address, entry);
+	}
+}
+
+static void read_entry(const struct reader *reader, const char *name, const uint64_t row[3])
+{
+	struct dart_tables *tables = reader->tables;
+	struct target_mapping code;
+
+	if (!target_mapping_at(reader->target, row[1], &code))
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(runtime_prefixes); i++) {
+		if (!g_str_has_prefix(name, runtime_prefixes[i].prefix))
+			continue;
+		name += strlen(runtime_prefixes[i].prefix);
+		add_entry(tables, row[1], runtime_prefixes[i].kind, name);
+		tables->has_runtime_entries = true;
+		tables->has_interpreter |= !strcmp(name, "ResumeInterpreter");
+		return;
+	}
+	if (span_contains(reader->binary->span, row[1]) && row[2] <= MAX_NATIVE_ARGUMENTS)
+		add_entry(tables, row[1], DART_NATIVE, name);
+}
+
+static void read_tags(const struct reader *reader, const uint64_t *words, size_t count)
+{
+	GPtrArray *tags = reader->tables->tags;
+	char name[MAX_NAME_SIZE];
+
+	for (size_t id = 0; id < MIN(count / 2, MAX_TAGS); id++) {
+		if (words[2 * id + 1] != id || !read_string(reader, words[2 * id], name))
+			break;
+		if (!strcmp(name, "kNumVMTags"))
+			return;
+		g_ptr_array_add(tags, g_strdup(name));
+	}
+	g_ptr_array_set_size(tags, 0);
+}
+
+/* As in "3.12.1 (stable) (Tue May 26 ...". */
+static void read_version(struct dart_tables *tables, const char *text)
+{
+	const char *end = text + strspn(text, G_CSET_DIGITS G_CSET_a_2_z ".-");
+
+	if (g_ascii_isdigit(*text) && g_str_has_prefix(end, " (") && strstr(end, ") ("))
+		tables->version = g_strndup(text, end - text);
+}
+
+static void read_rows(const struct reader *reader, const uint64_t *words, size_t count)
+{
+	struct dart_tables *tables = reader->tables;
+	char text[MAX_NAME_SIZE];
+
+	for (size_t i = 0; i + 3 <= count; i++) {
+		if (!read_string(reader, words[i], text))
+			continue;
+		if (!tables->tags->len && !strcmp(text, common_tags[0]))
+			read_tags(reader, &words[i], count - i);
+		else if (is_identifier(text))
+			read_entry(reader, text, &words[i]);
+		else if (!tables->version)
+			read_version(tables, text);
+	}
+}
+
+/* The interpreter brought a tag of its own, which moved the collector's tags up by one. */
+static void add_fallback_tags(struct dart_tables *tables)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(common_tags); i++)
+		g_ptr_array_add(tables->tags, g_strdup(common_tags[i]));
+	if (tables->has_interpreter)
+		g_ptr_array_add(tables->tags, g_strdup("DartInterpreted"));
+	g_ptr_array_add(tables->tags, g_strdup("GCNewSpace"));
+	g_ptr_array_add(tables->tags, g_strdup("GCOldSpace"));
+	if (!tables->has_interpreter)
+		g_ptr_array_add(tables->tags, g_strdup("GCIdle"));
+}
+
+static const char *fill(const struct reader *reader, uint64_t dart_tag)
+{
+	struct dart_tables *tables = reader->tables;
+	uint64_t start = reader->binary->data.start & ~7ULL;
+	size_t count = MIN(reader->binary->data.end - start, MAX_DATA_SIZE) / sizeof(uint64_t);
+	g_autofree uint64_t *words = g_new(uint64_t, count);
+
+	if (!reader->target->read(reader->target, start, words, count * sizeof(*words)))
+		return "its data cannot be read";
+	read_rows(reader, words, count);
+	if (!tables->has_runtime_entries)
+		return "its table of runtime entries was not found";
+	if (!tables->tags->len)
+		add_fallback_tags(tables);
+	if (g_strcmp0(dart_tag_name(tables, dart_tag), "Dart") != 0)
+		return "its stubs and its tag names disagree";
+	return NULL;
+}
+
+const char *dart_tables_read(struct target *target, const struct target_mapping *binary,
+			     uint64_t dart_tag, struct dart_tables **out)
+{
+	struct dart_tables *tables = g_new0(struct dart_tables, 1);
+
+	tables->tags = g_ptr_array_new_with_free_func(g_free);
+	tables->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_entry);
+
+	const char *problem = fill(&(struct reader){ target, binary, tables }, dart_tag);
+
+	if (problem)
+		dart_tables_free(tables);
+	else
+		*out = tables;
+	return problem;
+}
+
+void dart_tables_free(struct dart_tables *tables)
+{
+	if (!tables)
+		return;
+	g_ptr_array_unref(tables->tags);
+	g_hash_table_unref(tables->entries);
+	g_free(tables->version);
+	g_free(tables);
+}
+
+const char *dart_tag_name(const struct dart_tables *tables, uint64_t tag)
+{
+	return tag < tables->tags->len ? tables->tags->pdata[tag] : NULL;
+}
+
+const struct dart_entry *dart_entry_at(const struct dart_tables *tables, uint64_t address)
+{
+	return g_hash_table_lookup(tables->entries, &address);
+}
+
+const char *dart_version(const struct dart_tables *tables)
+{
+	return tables->version;
+}

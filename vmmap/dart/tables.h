@@ -1,0 +1,28 @@
+/* The VM's own names for its tags and entries, which survive in a stripped binary. */
+#pragma once
+
+#include "vmmap/target.h"
+
+enum dart_entry_kind {
+	DART_NATIVE,
+	DART_RUNTIME,
+	DART_LEAF_RUNTIME, /* called without an exit frame */
+};
+
+struct dart_entry {
+	uint64_t address;
+	enum dart_entry_kind kind;
+	char *name;
+};
+
+struct dart_tables;
+
+/* Returns NULL, or why the tables cannot be trusted. */
+const char *dart_tables_read(struct target *target, const struct target_mapping *binary,
+			     uint64_t dart_tag, struct dart_tables **tables);
+void dart_tables_free(struct dart_tables *tables);
+
+/* Each returns NULL for what the tables lack. */
+const char *dart_tag_name(const struct dart_tables *tables, uint64_t tag);
+const struct dart_entry *dart_entry_at(const struct dart_tables *tables, uint64_t address);
+const char *dart_version(const struct dart_tables *tables);

@@ -1,0 +1,165 @@
+#include "vmmap/perf_map.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "vmmap/range_map.h"
+
+#define CHUNK_SIZE 32768
+/* How much of what was last read is compared with the file to notice a rewrite. */
+#define TAIL_SIZE 4096
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct perf_map {
+	int fd;
+	uint64_t position;
+	GString *line; /* the part of the current line that lies before `position` */
+	GByteArray *tail;
+	struct stat last_seen;
+	struct range_map *entries;
+	struct perf_map_faults faults;
+	code_entry_fn *on_entry;
+	void *context;
+};
+
+struct perf_map *perf_map_new(int fd, code_entry_fn *on_entry, void *context)
+{
+	struct perf_map *map = g_new(struct perf_map, 1);
+
+	*map = (struct perf_map){
+		.fd = fd,
+		.line = g_string_new(NULL),
+		.tail = g_byte_array_new(),
+		.entries = range_map_new(NULL),
+		.on_entry = on_entry,
+		.context = context,
+	};
+	fstat(fd, &map->last_seen);
+	return map;
+}
+
+void perf_map_free(struct perf_map *map)
+{
+	if (!map)
+		return;
+	close(map->fd);
+	g_string_free(map->line, TRUE);
+	g_byte_array_unref(map->tail);
+	range_map_free(map->entries);
+	g_free(map);
+}
+
+/* Reads a hexadecimal field, with or without "0x", and the blanks that must follow it. */
+static bool take_number(char **text, uint64_t *number)
+{
+	char *end;
+
+	if (!g_ascii_isxdigit(**text))
+		return false;
+	errno = 0;
+	*number = strtoull(*text, &end, 16);
+	*text = end + strspn(end, " \t");
+	return !errno && *text != end;
+}
+
+static bool add_entry(struct perf_map *map, char *text)
+{
+	uint64_t start, size;
+
+	if (!take_number(&text, &start) || !take_number(&text, &size) || !*text ||
+	    start + size < start)
+		return false;
+	if (!size)
+		return true;
+
+	size_t name_size = strlen(text) + 1;
+	struct code_entry *entry = g_rc_box_alloc(sizeof(*entry) + name_size);
+
+	entry->span = (struct span){ start, start + size };
+	memcpy(entry->name, text, name_size);
+	range_map_insert(map->entries, entry->span, entry);
+	map->on_entry(map->context, entry);
+	if (range_map_size(map->entries) >= PERF_MAP_MAX_ENTRIES)
+		map->faults.over_limit = true;
+	return true;
+}
+
+static void end_line(struct perf_map *map)
+{
+	char *text = map->line->str;
+	bool is_text = map->line->len <= PERF_MAP_MAX_LINE && strlen(text) == map->line->len;
+
+	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	g_strstrip(text);
+	if (!is_text || (*text && !add_entry(map, text)))
+		map->faults.malformed_lines++;
+	g_string_truncate(map->line, 0);
+}
+
+static void consume(struct perf_map *map, const char *bytes, size_t size)
+{
+	g_byte_array_append(map->tail, (const uint8_t *)bytes, size);
+	if (map->tail->len > TAIL_SIZE)
+		g_byte_array_remove_range(map->tail, 0, map->tail->len - TAIL_SIZE);
+	map->position += size;
+
+	for (const char *end = bytes + size; bytes < end && !map->faults.over_limit;) {
+		const char *newline = memchr(bytes, '\n', end - bytes);
+
+		if (map->line->len <= PERF_MAP_MAX_LINE)
+			g_string_append_len(map->line, bytes, (newline ?: end) - bytes);
+		if (!newline)
+			break;
+		end_line(map);
+		bytes = newline + 1;
+	}
+}
+
+void perf_map_advance(struct perf_map *map, uint64_t size)
+{
+	char chunk[CHUNK_SIZE];
+
+	if (size > PERF_MAP_MAX_BYTES)
+		map->faults.over_limit = true;
+	while (map->position < size && !map->faults.over_limit) {
+		ssize_t got = pread(map->fd, chunk, MIN(sizeof(chunk), size - map->position),
+				    (off_t)map->position);
+
+		if (got <= 0)
+			break;
+		consume(map, chunk, got);
+	}
+}
+
+bool perf_map_was_rewritten(struct perf_map *map)
+{
+	struct stat before = map->last_seen, *now = &map->last_seen;
+	uint8_t tail[TAIL_SIZE];
+	size_t size = map->tail->len;
+
+	if (fstat(map->fd, now) || !size)
+		return false;
+	/* A write that appended nothing changed something, perhaps before the tail. */
+	if (now->st_size == before.st_size &&
+	    memcmp(&now->st_mtim, &before.st_mtim, sizeof(before.st_mtim)) != 0)
+		return true;
+	return pread(map->fd, tail, size, (off_t)(map->position - size)) != (ssize_t)size ||
+	       memcmp(tail, map->tail->data, size) != 0;
+}
+
+const struct code_entry *perf_map_find(const struct perf_map *map, uint64_t address)
+{
+	/* Lines that were not read may have replaced any entry. */
+	return map->faults.over_limit ? NULL : range_map_find(map->entries, address);
+}
+
+struct perf_map_faults perf_map_faults(const struct perf_map *map)
+{
+	struct perf_map_faults faults = map->faults;
+
+	faults.ends_mid_line = map->line->len && !faults.over_limit;
+	return faults;
+}

@@ -1,0 +1,38 @@
+/*
+ * One version of a perf map file, read as far as the caller says. Advancing it in step with the
+ * samples makes a later line win only for later samples, and keeps only the lines still in force.
+ */
+#pragma once
+
+#include "vmmap/target.h"
+
+#define PERF_MAP_MAX_LINE 65536
+#define PERF_MAP_MAX_BYTES (2ULL << 30)
+#define PERF_MAP_MAX_ENTRIES (1U << 20)
+
+struct code_entry {
+	struct span span;
+	char name[];
+};
+
+struct perf_map_faults {
+	uint64_t malformed_lines;
+	bool ends_mid_line;
+	bool over_limit; /* the rest of the file is ignored */
+};
+
+typedef void code_entry_fn(void *context, const struct code_entry *entry);
+
+struct perf_map;
+
+/* Takes over `fd`. `on_entry` hears of each line as it comes into force. */
+struct perf_map *perf_map_new(int fd, code_entry_fn *on_entry, void *context);
+void perf_map_free(struct perf_map *map);
+
+/* Puts in force every line that ends within the file's first `size` bytes. */
+void perf_map_advance(struct perf_map *map, uint64_t size);
+/* Whether the bytes read so far are no longer the start of the file. */
+bool perf_map_was_rewritten(struct perf_map *map);
+
+const struct code_entry *perf_map_find(const struct perf_map *map, uint64_t address);
+struct perf_map_faults perf_map_faults(const struct perf_map *map);

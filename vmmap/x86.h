@@ -1,0 +1,44 @@
+/* Just enough x86-64 to recognise the instructions that VMs generate around their thread fields. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define X86_PUSH_FP_AND_SET_FP "\x55\x48\x89\xe5"  /* push rbp; mov rbp, rsp */
+#define X86_RESET_SP_AND_POP_FP "\x48\x89\xec\x5d" /* mov rsp, rbp; pop rbp */
+#define X86_RET "\xc3"
+
+enum x86_register {
+	X86_RAX = 0,
+	X86_RBX = 3,
+	X86_RBP = 5,
+	X86_R14 = 14,
+};
+
+/* Unread code. A function that takes one moves it past what it matched, and only if it did. */
+struct x86_code {
+	const uint8_t *at, *end;
+};
+
+bool x86_take_bytes(struct x86_code *code, const char *bytes, size_t size);
+/* Moves past the next occurrence. */
+bool x86_seek_bytes(struct x86_code *code, const char *bytes, size_t size);
+#define x86_take(code, literal) x86_take_bytes(code, literal, sizeof(literal) - 1)
+#define x86_seek(code, literal) x86_seek_bytes(code, literal, sizeof(literal) - 1)
+
+bool x86_take_int32(struct x86_code *code, int32_t *value);
+
+/* Moves between a register or a constant and the word at [base + offset]. */
+bool x86_take_load(struct x86_code *code, enum x86_register into, enum x86_register base,
+		   int32_t *offset);
+bool x86_take_store(struct x86_code *code, enum x86_register from, enum x86_register base,
+		    int32_t *offset);
+bool x86_take_store_constant(struct x86_code *code, enum x86_register base, int32_t *offset,
+			     int32_t *constant);
+
+/*
+ * Takes one push or 64-bit move, adding to `pushed_words`. Fails on any other instruction, and on
+ * a move that involves rsp, so that a count made with it is exact.
+ */
+bool x86_take_push_or_move(struct x86_code *code, int *pushed_words);
