@@ -54,8 +54,12 @@ static int write_files(GPtrArray *files, const struct profile *profile, struct c
 
 static char *describe_target(const struct options *options)
 {
-	if (options->command)
-		return g_strjoinv(" ", options->command);
+	if (options->command) {
+		g_autofree char *program = g_path_get_basename(options->command[0]);
+		g_autofree char *arguments = g_strjoinv(" ", options->command + 1);
+
+		return g_strjoin(" ", program, arguments, NULL);
+	}
 
 	pid_t first = g_array_index(options->pids, pid_t, 0);
 	g_auto(GStrv) argv = procfs_command_line(first);
