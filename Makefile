@@ -1,6 +1,6 @@
 # make            builds build/vmprof-bpf
 # sudo make deps  installs what that needs
-# sudo make demo | test | bench | lint   install what they need, and run
+# sudo make demo | test | bench | fuzz | lint   install what they need, and run
 # make unit       runs the unit tests, which need no root
 
 PREFIX ?= /usr/local
@@ -8,8 +8,9 @@ CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
+FUZZ_SECONDS ?= 600
 
-PACKAGES := libbpf libdw libelf zlib glib-2.0 libprotobuf-c
+PACKAGES := libbpf libdw libelf liblzma zlib glib-2.0 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated $(WARNINGS) \
@@ -23,10 +24,12 @@ LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty
 SOURCES := $(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c)
 GENERATED := build/generated/tick.skel.h build/generated/pprof.pb-c.h
 OBJECTS := $(SOURCES:.c=.o) user/output/flamegraph_assets.o build/generated/pprof.pb-c.o
+LIBRARY_OBJECTS := $(filter-out %/main.o,$(OBJECTS))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 
-.PHONY: all install clean deps demo test unit bench lint check-tools
+.PHONY: all install clean deps demo test unit bench fuzz fuzzers lint check-tools
 .DELETE_ON_ERROR:
+.SECONDARY:
 
 all: build/vmprof-bpf
 
@@ -63,14 +66,26 @@ check-tools:
 		pkg-config --exists $(PACKAGES) || \
 		{ echo "Build tools or libraries are missing: run 'sudo make deps'." >&2; exit 1; }
 
-build/unit-tests: $(patsubst %,build/sanitized/%,$(filter-out %/main.o,$(OBJECTS)) $(UNIT_SOURCES:.c=.o))
+build/unit-tests: $(patsubst %,build/sanitized/%,$(LIBRARY_OBJECTS) $(UNIT_SOURCES:.c=.o))
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
 
 build/vmprof-bpf-sanitized: $(OBJECTS:%=build/sanitized/%)
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
 
+build/fuzzing/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CLANG) $(HOST_FLAGS) $(SANITIZERS) -fsanitize=fuzzer-no-link -O1 -g -MD -MP -c $< -o $@
+
+build/fuzz-%: build/fuzzing/tests/fuzz/%.o $(LIBRARY_OBJECTS:%=build/fuzzing/%)
+	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+
+fuzzers: $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
+
 install: build/vmprof-bpf
 	install -D $< $(DESTDIR)$(PREFIX)/bin/vmprof-bpf
+	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
+	sed 's|@PREFIX@|$(PREFIX)|' tools/vmprof-bpf.service.in \
+		> $(DESTDIR)$(PREFIX)/lib/systemd/system/vmprof-bpf.service
 
 clean:
 	rm -rf build
@@ -97,7 +112,12 @@ test:
 bench:
 	@tools/install-packages build bench
 	@$(BUILD_AS_OWNER) all
-	@$(PYTHON) -B tools/bench.py "$$(tools/find-dart)"
+	@$(PYTHON) -B tools/bench.py "$$(tools/find-dart)" $(BENCH)
+
+fuzz:
+	@tools/install-packages build fuzz
+	@$(BUILD_AS_OWNER) all fuzzers
+	@tools/as-owner tools/fuzz $(FUZZ_SECONDS)
 
 lint:
 	@tools/install-packages build test lint

@@ -11,6 +11,13 @@
 #define STACK_TOP_WORDS 6
 #define STACKMAP_BUCKETS 2048
 #define MAX_PROCESSES 32768
+#define MAX_CGROUP_DEPTH 32
+
+enum scope {
+	SCOPE_LISTED,
+	SCOPE_DESCENDANTS, /* of the loader */
+	SCOPE_ALL,	   /* in the loader's PID namespace and those below it */
+};
 
 /* Stands among walked frames for native frames that were skipped. No code has this address. */
 #define WALK_GAP 0x8000000000000badULL
@@ -46,6 +53,8 @@ struct sample_record {
 	char process_name[COMM_SIZE];
 	char thread_name[COMM_SIZE];
 
+	__u64 cgroup;	 /* its id */
+	__u64 program;	 /* tells the programs of one process apart: see program_fingerprint() */
 	__u64 kernel_pc; /* zero for a tick in user mode */
 	__u64 user_pc;	 /* zero for a task that has no user context */
 	__u64 user_sp;
@@ -66,6 +75,17 @@ struct sample_record {
 	__u8 padding[6];
 };
 
+struct cgroup_node {
+	__u64 parent; /* zero at the root */
+	char name[256];
+};
+
+/* These three addresses are set by exec, and /proc/PID/stat shows them too. */
+static inline __u64 program_fingerprint(__u64 start_code, __u64 end_code, __u64 start_stack)
+{
+	return start_code + (end_code << 16) + start_stack;
+}
+
 /* Whose ticks found the ring full. */
 struct lost_key {
 	__u32 pid;
@@ -73,5 +93,5 @@ struct lost_key {
 };
 
 _Static_assert(sizeof(struct process_settings) == 48, "no implicit padding");
-_Static_assert(sizeof(struct sample_record) == 184, "no implicit padding");
+_Static_assert(sizeof(struct sample_record) == 200, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

@@ -12,10 +12,21 @@
 
 #define MAX_ANCESTORS 256
 
-/* The loader adopts orphans, so "descends from the loader" needs no state that could go stale. */
-const volatile bool scope_is_descendants;
+#define OUT_OF_SCOPE (-1)
 
-/* Otherwise, the processes in scope. */
+const volatile enum scope scope;
+const volatile bool includes_idle;
+const volatile bool filters_cgroup;
+const volatile char wanted_name[COMM_SIZE];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} wanted_cgroup SEC(".maps");
+
+/* The processes of SCOPE_LISTED. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); /* set by the loader */
@@ -53,6 +64,7 @@ int identify_loader(void *ctx)
 	return 0;
 }
 
+/* The loader adopts orphans, so this needs no state that could go stale. */
 static bool descends_from_loader(struct task_struct *task)
 {
 	for (int i = 0; i < MAX_ANCESTORS && task->tgid > 1; i++) {
@@ -63,20 +75,40 @@ static bool descends_from_loader(struct task_struct *task)
 	return false;
 }
 
-/* The process's id as the loader sees it, or zero if the task is out of scope. */
-static __u32 pid_in_scope(struct task_struct *task)
+static bool has_wanted_name(struct task_struct *task)
+{
+	char name[COMM_SIZE] = { 0 };
+
+	BPF_CORE_READ_STR_INTO(&name, task, group_leader, comm);
+	for (int i = 0; i < COMM_SIZE; i++) {
+		if (name[i] != wanted_name[i])
+			return false;
+	}
+	return true;
+}
+
+static bool is_wanted(struct task_struct *task, __u32 pid)
+{
+	if (!pid && !includes_idle)
+		return false;
+	if (scope == SCOPE_LISTED && !bpf_map_lookup_elem(&targets, &pid))
+		return false;
+	if (scope == SCOPE_DESCENDANTS && !descends_from_loader(task))
+		return false;
+	if (filters_cgroup && bpf_current_task_under_cgroup(&wanted_cgroup, 0) != 1)
+		return false;
+	return !wanted_name[0] || has_wanted_name(task);
+}
+
+/* The process's id as the loader sees it, or OUT_OF_SCOPE. */
+static int pid_in_scope(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
 
 	if (!pid || BPF_CORE_READ(pid, level) < loader_pid_level)
-		return 0;
+		return OUT_OF_SCOPE;
 
 	struct upid upid = upid_at_loader_level(pid);
-	__u32 number = upid.nr;
 
-	if (upid.ns != loader_pid_namespace)
-		return 0;
-	if (scope_is_descendants)
-		return descends_from_loader(task) ? number : 0;
-	return bpf_map_lookup_elem(&targets, &number) ? number : 0;
+	return upid.ns == loader_pid_namespace && is_wanted(task, upid.nr) ? upid.nr : OUT_OF_SCOPE;
 }

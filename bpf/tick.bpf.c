@@ -3,6 +3,7 @@
  * the kernel and native frames from the stackmap and, on a VM's thread, the tag, the exit frame
  * and the managed frames. It only reads, and it leaves every judgement to the loader.
  */
+#include "bpf/cgroup.h"
 #include "bpf/scope.h"
 #include "bpf/walk.h"
 
@@ -42,7 +43,7 @@ struct {
 /* How many executable pages each process had at its last tick. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
+	__uint(max_entries, MAX_PROCESSES / 2);
 	__type(key, __u32);
 	__type(value, __u64);
 } code_pages SEC(".maps");
@@ -139,6 +140,8 @@ static void capture_user(void *ctx, struct task_struct *task, struct sample_reco
 	const struct process_settings *process = bpf_map_lookup_elem(&settings, &record->pid);
 	bool in_vm = false;
 
+	record->program = program_fingerprint(task->mm->start_code, task->mm->end_code,
+					      task->mm->start_stack);
 	record->user_pc = PT_REGS_IP(regs);
 	record->user_sp = PT_REGS_SP(regs);
 	record->user_fp = PT_REGS_FP(regs);
@@ -202,10 +205,10 @@ SEC("perf_event")
 int vmprof_tick(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u32 pid = pid_in_scope(task), first = 0;
+	int pid = pid_in_scope(task), first = 0;
 	struct draft *draft = bpf_map_lookup_elem(&drafts, &first);
 
-	if (!pid || !draft)
+	if (pid == OUT_OF_SCOPE || !draft)
 		return 0;
 
 	struct sample_record *record = &draft->record;
@@ -215,6 +218,7 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 	*record = (struct sample_record){
 		.time = bpf_ktime_get_ns(),
 		.pid = pid,
+		.cgroup = note_cgroup(task, (struct cgroup_node *)draft->frames),
 		.stackmap = active_stackmap,
 		.kernel_stack.id = -1,
 		.user_stack.id = -1,

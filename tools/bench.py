@@ -1,10 +1,11 @@
-"""Measures what the profiler costs. Usage: bench.py DART. Run by `sudo make bench`."""
+"""Measures what the profiler costs. Usage: bench.py DART [PART...]. Run by `sudo make bench`."""
 
 import contextlib
 import dataclasses
 import os
 import pathlib
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from collections.abc import Iterator, Sequence
 
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 PROFILER = str(ROOT / "build" / "vmprof-bpf")
-LOADS = str(ROOT / "tests" / "workloads" / "loads.dart")
+WORKLOADS = ROOT / "tests" / "workloads"
+LOADS = str(WORKLOADS / "loads.dart")
 FOREVER = "3600000"
 MEGABYTE = 1e6
 
@@ -39,7 +41,8 @@ class Figure:
 
 @contextlib.contextmanager
 def target(command: Sequence[str]) -> Iterator[Process]:
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as process:
         try:
             assert process.stdout and process.stdout.readline() == "ready\n"
             yield process
@@ -84,11 +87,26 @@ def cpu_percent(pid: int, seconds: float) -> float:
     return 100 * (cpu_seconds(pid) - before) / seconds
 
 
+def map_megabytes(pid: int) -> float:
+    return sum(proc_numbers(pid, "fdinfo/*", r"^map_type:(?:.*\n)+?memlock:\s+(\d+)")) / MEGABYTE
+
+
+def resident_megabytes(pid: int) -> float:
+    return sum(proc_numbers(pid, "status", r"^VmRSS:\s+(\d+)")) * 1024 / MEGABYTE
+
+
 def peak_megabytes(process: Process) -> float:
     """Ends the profiler, so that writing its files counts too. BPF maps are added."""
-    maps = sum(proc_numbers(process.pid, "fdinfo/*", r"^map_type:(?:.*\n)+?memlock:\s+(\d+)"))
+    maps = map_megabytes(process.pid)
     process.terminate()
-    return (os.wait4(process.pid, 0)[2].ru_maxrss * 1024 + maps) / MEGABYTE
+    peak_kilobytes: int = os.wait4(process.pid, 0)[2].ru_maxrss
+    return peak_kilobytes * 1024 / MEGABYTE + maps
+
+
+def build(name: str) -> str:
+    subprocess.run(["gcc", "-O1", "-fno-omit-frame-pointer", "-pthread", "-o", name,
+                    WORKLOADS / f"{name}.c"], check=True)
+    return f"./{name}"
 
 
 def beside_a_sleeper(command: Sequence[str]) -> Iterator[Figure]:
@@ -112,10 +130,13 @@ def on_a_busy_vm(mode: str, command: Sequence[str]) -> Iterator[Figure]:
         yield Figure(f"{mode}: attach, median of 5", attach, "s", 1)
         with profiler("-F", "999", "-p", str(vm.pid)) as process:
             time.sleep(60)
-            yield Figure(f"{mode}: memory after a minute at 999 Hz", peak_megabytes(process), "MB", 60)
+            peak = peak_megabytes(process)
+        yield Figure(f"{mode}: memory after a minute at 999 Hz", peak, "MB", 60)
 
 
-def figures(dart: str) -> Iterator[Figure]:
+def dart_costs(dart: str) -> Iterator[Figure]:
+    if not dart:
+        sys.exit("This needs Dart: put micromamba or dart on your PATH.")
     subprocess.run([dart, "compile", "exe", "-o", "loads.exe", LOADS], check=True,
                    stdout=subprocess.DEVNULL)
     yield from beside_a_sleeper(["./loads.exe"])
@@ -123,17 +144,79 @@ def figures(dart: str) -> Iterator[Figure]:
     yield from on_a_busy_vm("Dart exe", ["./loads.exe"])
 
 
-def main(dart: str) -> int:
-    if not dart:
-        sys.exit("The benchmark needs Dart: put micromamba or dart on your PATH.")
+def among_processes(count: int) -> tuple[float, float]:
+    """Each works 0.5 ms in every 250, so that 500 of them keep a CPU busy."""
+    with contextlib.ExitStack() as running:
+        native = build("native")
+        for _ in range(count):
+            running.enter_context(target([native, "trickle", FOREVER]))
+        with profiler("-a") as process:
+            time.sleep(20)
+            return cpu_percent(process.pid, 20), peak_megabytes(process)
+
+
+def many_processes(_: str) -> Iterator[Figure]:
+    few_cpu, few_memory = among_processes(50)
+    cpu, memory = among_processes(500)
+    yield Figure("500 processes at 99 Hz: CPU", cpu, "%", 0.5)
+    yield Figure("500 processes at 99 Hz: memory", memory, "MB", 100)
+    yield Figure("500 processes against 50: CPU", cpu / few_cpu, "x", 10)
+    yield Figure("500 processes against 50: memory", memory / few_memory, "x", 10)
+
+
+def growth(name: str, readings: Sequence[float]) -> Iterator[Figure]:
+    """Compares the last fifth of a run with the second, as the first is its warm-up."""
+    fifth = len(readings) // 5
+    early, late = statistics.median(readings[fifth:2 * fifth]), statistics.median(readings[-fifth:])
+    yield Figure(f"{name}: resident at the end", late, "MB", 100)
+    yield Figure(f"{name}: growth", late - early, "MB", 2)
+
+
+def watch_memory(pid: int, while_running: Process) -> list[float]:
+    readings = []
+    while while_running.poll() is None:
+        readings.append(resident_megabytes(pid))
+        time.sleep(0.1)
+    return readings
+
+
+def map_churn(_: str) -> Iterator[Figure]:
+    with target([build("jit"), "wait", "-", "churn", "5000000"]) as jit, \
+            profiler("-p", str(jit.pid)) as process:
+        assert jit.stdin
+        jit.stdin.close()
+        yield from growth("5 million perf-map lines", watch_memory(process.pid, jit))
+
+
+def process_churn(_: str) -> Iterator[Figure]:
+    """Every run is of a new file, which then execs another program."""
+    loop = f"while :; do cp {build('named')} new; ./new 10 /bin/ls / >/dev/null; rm new; done"
+    with profiler("-a", "--every", "10", "--keep", "2") as process, \
+            subprocess.Popen(["timeout", "600", "sh", "-c", loop], text=True) as churn:
+        yield from growth("Ten minutes of process churn", watch_memory(process.pid, churn))
+
+
+PARTS = {"dart": dart_costs, "processes": many_processes, "map-churn": map_churn,
+         "process-churn": process_churn}
+
+
+def main(dart: str, parts: Sequence[str]) -> int:
+    if os.getpid() != 1:  # so that -a sees only what is started here
+        os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
+                              "-B", *sys.argv])
+    if not set(parts) <= set(PARTS):
+        sys.exit(f"The parts are: {' '.join(PARTS)}")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     all_met = True
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for figure in figures(dart):
-            print(figure, flush=True)
-            all_met &= figure.is_met
+        for part in parts or PARTS:
+            for figure in PARTS[part](dart):
+                print(figure, flush=True)
+                all_met &= figure.is_met
     return 0 if all_met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(sys.argv[1], sys.argv[2:]))

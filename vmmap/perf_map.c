@@ -8,13 +8,14 @@
 #include "vmmap/range_map.h"
 
 #define CHUNK_SIZE 32768
+#define MAX_RUN_WITHOUT_NEWLINE (16 * PERF_MAP_MAX_LINE)
 /* How much of what was last read is compared with the file to notice a rewrite. */
 #define TAIL_SIZE 4096
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct perf_map {
 	int fd;
-	uint64_t position;
+	uint64_t position, line_start;
 	GString *line; /* the part of the current line that lies before `position` */
 	GByteArray *tail;
 	struct stat last_seen;
@@ -26,7 +27,7 @@ struct perf_map {
 
 struct perf_map *perf_map_new(int fd, code_entry_fn *on_entry, void *context)
 {
-	struct perf_map *map = g_new(struct perf_map, 1);
+	struct perf_map *map = g_rc_box_new(struct perf_map);
 
 	*map = (struct perf_map){
 		.fd = fd,
@@ -40,15 +41,25 @@ struct perf_map *perf_map_new(int fd, code_entry_fn *on_entry, void *context)
 	return map;
 }
 
-void perf_map_free(struct perf_map *map)
+struct perf_map *perf_map_share(struct perf_map *map)
 {
-	if (!map)
-		return;
+	return g_rc_box_acquire(map);
+}
+
+static void clear(void *item)
+{
+	struct perf_map *map = item;
+
 	close(map->fd);
 	g_string_free(map->line, TRUE);
 	g_byte_array_unref(map->tail);
 	range_map_free(map->entries);
-	g_free(map);
+}
+
+void perf_map_free(struct perf_map *map)
+{
+	if (map)
+		g_rc_box_release_full(map, clear);
 }
 
 /* Reads a hexadecimal field, with or without "0x", and the blanks that must follow it. */
@@ -78,6 +89,7 @@ static bool add_entry(struct perf_map *map, char *text)
 	struct code_entry *entry = g_rc_box_alloc(sizeof(*entry) + name_size);
 
 	entry->span = (struct span){ start, start + size };
+	entry->position = map->line_start;
 	memcpy(entry->name, text, name_size);
 	range_map_insert(map->entries, entry->span, entry);
 	map->on_entry(map->context, entry);
@@ -115,6 +127,7 @@ static void consume(struct perf_map *map, const char *bytes, size_t size)
 			break;
 		end_line(map);
 		bytes = newline + 1;
+		map->line_start = map->position - (end - bytes);
 	}
 }
 
@@ -122,7 +135,7 @@ void perf_map_advance(struct perf_map *map, uint64_t size)
 {
 	char chunk[CHUNK_SIZE];
 
-	if (size > PERF_MAP_MAX_BYTES)
+	if (size > map->position + PERF_MAP_MAX_BACKLOG)
 		map->faults.over_limit = true;
 	while (map->position < size && !map->faults.over_limit) {
 		ssize_t got = pread(map->fd, chunk, MIN(sizeof(chunk), size - map->position),
@@ -131,6 +144,9 @@ void perf_map_advance(struct perf_map *map, uint64_t size)
 		if (got <= 0)
 			break;
 		consume(map, chunk, got);
+		/* As in a sparse file, which costs its maker nothing. */
+		if (map->position - map->line_start > MAX_RUN_WITHOUT_NEWLINE)
+			map->faults.over_limit = true;
 	}
 }
 
@@ -148,6 +164,11 @@ bool perf_map_was_rewritten(struct perf_map *map)
 		return true;
 	return pread(map->fd, tail, size, (off_t)(map->position - size)) != (ssize_t)size ||
 	       memcmp(tail, map->tail->data, size) != 0;
+}
+
+uint64_t perf_map_position(const struct perf_map *map)
+{
+	return map->line_start;
 }
 
 const struct code_entry *perf_map_find(const struct perf_map *map, uint64_t address)

@@ -17,6 +17,11 @@ static inline bool span_contains(struct span span, uint64_t address)
 	return address >= span.start && address < span.end;
 }
 
+static inline struct span span_shifted(struct span span, uint64_t by)
+{
+	return (struct span){ span.start + by, span.end + by };
+}
+
 /* An executable mapping. */
 struct target_mapping {
 	struct span span;
@@ -41,8 +46,17 @@ struct target {
 	/* Finds a symbol of the ELF file that is mapped at `address`. */
 	bool (*find_symbol)(struct target *target, uint64_t address, enum symbol_scope scope,
 			    const char *name, struct span *found);
-	/* Opens a regular file as the process would see it. Returns a descriptor or -errno. */
-	int (*open_file)(struct target *target, const char *path);
+	/* Opens the file whose name is that ELF file's with `ending` added. A descriptor or -errno.
+	 */
+	int (*open_beside)(struct target *target, uint64_t address, const char *ending);
+	/*
+	 * Keep what was worked out about the ELF file at `address` for the same user's other
+	 * processes. Values are GLib reference-counted boxes, and each holder has its own
+	 * reference.
+	 */
+	void (*remember)(struct target *target, uint64_t address, const char *key, void *value,
+			 void (*clear)(void *value));
+	void *(*recall)(struct target *target, uint64_t address, const char *key);
 };
 
 static inline bool target_mapping_at(struct target *target, uint64_t address,

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from harness import WORKLOADS, Profiler, output_of
+from harness import WORKLOADS, Profiler, output_of, wait_until
 
 DARTS = os.environ.get("DART_SDKS", "").splitlines()
 NO_DART = pytest.mark.skip(reason="no Dart: put micromamba or dart on your PATH")
@@ -45,11 +45,12 @@ def profiler(folder):
 @pytest.fixture(scope="session")
 def compile_c(build_folder):
     @functools.cache
-    def build(name, *flags):
-        program = pathlib.Path(tempfile.mkdtemp(dir=build_folder)) / name
+    def build(name, *flags, compiler="gcc"):
+        source = WORKLOADS / (name if "." in name else f"{name}.c")
+        program = pathlib.Path(tempfile.mkdtemp(dir=build_folder)) / source.stem
         program.parent.chmod(0o755)
-        output_of("gcc", "-O1", "-fno-omit-frame-pointer", "-pthread", *flags,
-                  WORKLOADS / f"{name}.c", "-o", program)
+        output_of(compiler, "-O1", "-fno-omit-frame-pointer", "-pthread", *flags, source,
+                  "-o", program)
         return program
     return build
 
@@ -57,6 +58,29 @@ def compile_c(build_folder):
 @pytest.fixture(scope="session")
 def native(compile_c):
     return compile_c("native")
+
+
+@pytest.fixture(scope="session")
+def named(compile_c):
+    """Builds a program or library whose one busy function has the given name."""
+    return lambda name, *flags, **options: compile_c("named", f"-DNAME={name}", *flags, **options)
+
+
+@pytest.fixture
+def make_cgroup():
+    """Gives the folder of a new cgroup, and its path as a label shows it."""
+    root = output_of("findmnt", "-nft", "cgroup2", "-o", "TARGET").strip()
+    own = pathlib.Path("/proc/self/cgroup").read_text().split("0::")[1].strip().rstrip("/")
+    top = f"{own}/vmprof-test-{os.getpid()}"
+
+    def make(name):
+        os.makedirs(f"{root}{top}/{name}", exist_ok=True)
+        return f"{root}{top}/{name}", f"{top}/{name}"
+
+    yield make
+    for path, _, _ in os.walk(root + top, topdown=False):
+        wait_until(lambda: "populated 0" in pathlib.Path(path, "cgroup.events").read_text())
+        os.rmdir(path)
 
 
 @pytest.fixture(scope="session")
@@ -80,6 +104,10 @@ class Sdk:
         output_of(self.dart, "compile", kind, *flags, "-o", program, WORKLOADS / "loads.dart",
                   env={**os.environ, "HOME": str(self.folder)})
         return program
+
+    def stripped_exe(self):
+        (self.folder / "symbols").mkdir(exist_ok=True)
+        return self.compile("exe", "-S", self.folder / "symbols" / "loads.debug")
 
     def command(self, mode):
         if mode == "jit":

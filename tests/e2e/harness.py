@@ -14,6 +14,7 @@ SANITIZED = ROOT / "build" / "vmprof-bpf-sanitized"
 TIMEOUT = 180
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+OWN_PIDS = ["unshare", "--pid", "--kill-child", "--mount-proc"]
 
 
 def words(*arguments):
@@ -69,6 +70,7 @@ class Stack:
     frames: list  # root first
     count: int
     labels: dict = dataclasses.field(default_factory=dict)
+    lines: list = None  # (function, file, line), with inlined functions
 
     def has(self, *names):
         """Whether the frames stand in this order, each called directly by the one before."""
@@ -123,15 +125,22 @@ def pprof(*arguments):
     return output_of("/usr/bin/go", "tool", "pprof", *arguments)
 
 
-def read_pprof(path):
+def read_pprof(path, inlines=False):
     text = pprof("-raw", path)
     samples, locations = re.search(r"\nSamples:\n.*?\n(.*)^Locations\n(.*)^Mappings\n", text,
                                    re.S | re.M).groups()
-    names = dict(re.findall(r"^ *(\d+): 0x\w+ M=\d+ (.*) \S*:\d+ s=\d+", locations, re.M))
+    places = {}
+    for id, name, file, line in re.findall(
+            r"^ *(?:(\d+): 0x\w+ M=\d+ )?(.*) (\S*):(\d+) s=\d+", locations, re.M):
+        location = places.setdefault(id, []) if id else list(places.values())[-1]
+        location.insert(0, (name, pathlib.PurePath(file).name, int(line)))
     stacks = Stacks()
     for line in samples.splitlines():
         if sample := re.fullmatch(r" *(\d+) +\d+: ([\d ]*)", line):
-            stacks.append(Stack([names[id] for id in reversed(sample[2].split())], int(sample[1])))
+            path = [places[id] for id in reversed(sample[2].split())]
+            lines = [line for location in path for line in location]
+            frames = lines if inlines else [location[0] for location in path]
+            stacks.append(Stack([name for name, _, _ in frames], int(sample[1]), lines=lines))
         else:
             stacks[-1].labels.update(re.findall(r"(\w+):\[(.*?)\](?= \w+:\[|\s*$)", line))
     return stacks
@@ -154,11 +163,11 @@ class Profiler:
     def command(self, *arguments, binary=SANITIZED, rate=999):
         return [binary, "-F", rate, "-o", self.folded, "-o", self.svg, "-o", self.pprof, *arguments]
 
-    def read(self, summary, status):
+    def read(self, summary, status, inlines=False):
         assert "Sanitizer" not in summary and "runtime error" not in summary, summary
         assert f"Wrote {self.pprof}" in summary, summary
         print(summary)
-        stacks = read_pprof(self.pprof)
+        stacks = read_pprof(self.pprof, inlines)
         folded = read_folded(self.folded)
         assert stacks.by_frames() == folded.by_frames()
         assert len(folded) == len(folded.by_frames())
@@ -173,7 +182,11 @@ class Profiler:
     def __call__(self, *arguments, binary=SANITIZED, rate=999, prefix=(), status=0, **options):
         result = run(*prefix, *self.command(*arguments, binary=binary, rate=rate), **options)
         assert result.returncode == status, result.stderr
-        return self.read(result.stderr, result.returncode)
+        return self.read(result.stderr, result.returncode, "--inlines" in arguments)
+
+    def machine(self, script, *arguments, flags=(), **options):
+        """Samples all of a PID namespace while a shell script runs in it."""
+        return self("-a", *flags, "--", "sh", "-ec", script, *arguments, prefix=OWN_PIDS, **options)
 
     @contextlib.contextmanager
     def running(self, *arguments, **options):

@@ -31,6 +31,13 @@ def assert_refused(result, status, *phrases):
     (["-d", "nan", "--", "true"], 2, "-d: 'nan'"),
     (["-d", "5m", "--", "true"], 2, "-d: '5m'"),
     (["-o", "out.txt", "--", "true"], 2, ".folded"),
+    (["-p", "4194305", "-a"], 2, "choose one"),
+    (["--keep", "3", "--", "true"], 2, "add --every"),
+    (["--every", "0.001", "--", "true"], 2, "too short"),
+    (["--idle", "--", "true"], 2, "--idle"),
+    (["--debuginfod=", "--", "true"], 2, "--debuginfod=URL"),
+    (["--cgroup", "/etc", "--", "true"], 1, "not a cgroup v2"),
+    (["--symbols", "nowhere", "--", "true"], 1, "cannot read nowhere"),
     (["-p", "4194305"], 1, "no process 4194305"),
     (["-F", MAX_RATE + 1, "--", "true"], 1, "kernel.perf_event_max_sample_rate"),
     (["--", "no-such-program"], 127, "cannot start no-such-program"),
@@ -65,7 +72,8 @@ def test_a_pid_namespace_without_its_own_proc(folder):
 
 
 def test_an_unsafe_kernel_needs_a_flag(compile_c, folder):
-    options = {"cwd": folder, "env": {**os.environ, "LD_PRELOAD": compile_c("fake_uname", "-shared")}}
+    fake = compile_c("fake_uname", "-shared")
+    options = {"cwd": folder, "env": {**os.environ, "LD_PRELOAD": fake}}
 
     assert_refused(run(RELEASE, "--", "true", **options), 1, "6.2.16", "--allow-unsafe-kernel")
     assert run(RELEASE, "--allow-unsafe-kernel", "--", "true", **options).returncode == 0

@@ -154,7 +154,8 @@ def test_a_leaf_runtime_call_invents_no_caller(profiler, sdk, mode):
 
     def is_true_or_marked(stack):
         caller = stack.frames[:stack.frames.index("[Runtime]")]
-        return caller[-1] in ("maths", "sin", "pow", "_doublePow", "[missing frames]", "[truncated]")
+        return caller[-1] in ("maths", "sin", "pow", "_doublePow", "[missing frames]",
+                              "[truncated]")
 
     assert stacks.share(is_true_or_marked) >= 0.99
     assert stacks.share(lambda stack: stack.labels["vm_entry"] in ("LibcSin", "LibcPow")) >= 0.95
@@ -178,10 +179,11 @@ def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(profiler, newest_sdk):
 
 
 def test_a_stripped_snapshot_keeps_its_entries(profiler, sdk):
-    program = sdk.compile("exe", "-S", sdk.folder / "loads.debug")
-    stacks = isolate(attach(profiler, [program], "compress"))
+    capture = attach(profiler, [sdk.stripped_exe()], "compress")
+    stacks = isolate(capture)
 
     check_compress(stacks)
+    assert "flagged.exe is stripped" in capture.summary
     assert stacks.share(lambda stack: re.fullmatch(r"flagged\.exe\+0x\w+", stack.frames[1])) >= 0.98
 
 

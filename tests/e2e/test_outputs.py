@@ -31,7 +31,7 @@ def test_pprof_reads_types_labels_and_mappings(profiler, newest_sdk):
     assert re.search(r"loads\.exe [0-9a-f]{16,} \[FN\]", raw)
     assert "<anonymous closure>" in pprof("-traces", profiler.pprof)
     assert set(capture.stacks.under("[File_ReadInto]")[0].labels) == {
-        "vm", "vm_tag", "vm_entry", "pid", "process", "thread"}
+        "vm", "vm_tag", "vm_entry", "pid", "process", "thread", "cgroup"}
     assert f"accounting for {capture.stacks.under('[File_ReadInto]').total}," in focused
 
 
@@ -39,9 +39,10 @@ def test_the_flame_graph_colours_by_kind(profiler, newest_sdk):
     stacks = profiler("--", *newest_sdk.command("exe"), "readFile", 700).stacks
     drawn = boxes(profiler.svg)
 
-    assert {("main", "managed"), ("[Native]", "tag"), ("[File_ReadInto]", "tag"), ("read", "native"),
-            ("vfs_read_[k]", "kernel")} <= {(name, kind) for name, kind, _ in drawn}
-    assert sum(count for name, _, count in drawn if name == "repeat") == stacks.under("repeat").total
+    assert {(name, kind) for name, kind, _ in drawn} >= {
+        ("main", "managed"), ("[Native]", "tag"), ("[File_ReadInto]", "tag"), ("read", "native"),
+        ("vfs_read_[k]", "kernel")}
+    assert sum(size for name, _, size in drawn if name == "repeat") == stacks.under("repeat").total
 
 
 def test_the_summary_names_tags_entries_and_functions(profiler, newest_sdk):

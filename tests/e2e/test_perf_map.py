@@ -1,6 +1,7 @@
 import os
 import pathlib
 import signal
+import stat
 
 import pytest
 
@@ -19,7 +20,8 @@ def run_script(profiler, jit):
 @pytest.mark.parametrize("verb", ["append", "rewrite", "replace"])
 def test_three_names_for_one_address_get_a_third_each(run_script, verb):
     names = ["first", "other", "third"]
-    stacks = run_script(*[word for name in names for word in (verb, f"@ {name}\n", "run", 700)]).stacks
+    script = [word for name in names for word in (verb, f"@ {name}\n", "run", 700)]
+    stacks = run_script(*script).stacks
 
     for name in names:
         assert stacks.share_under("main", "run", name) == pytest.approx(1 / 3, abs=0.025)
@@ -40,7 +42,8 @@ def test_lines_keep_their_place_in_time_while_the_loader_is_stopped(profiler, ji
 
 
 def test_a_half_written_line_waits_for_its_end(run_script):
-    stacks = run_script("append", "@ old\n@ half", "run", 400, "append", "_done\n", "run", 400).stacks
+    stacks = run_script("append", "@ old\n@ half", "run", 400,
+                        "append", "_done\n", "run", 400).stacks
 
     assert stacks.share_under("old") == pytest.approx(0.5, abs=0.05)
     assert stacks.share_under("half_done") == pytest.approx(0.5, abs=0.05)
@@ -58,6 +61,12 @@ def test_a_map_written_at_exit_names_earlier_samples(run_script):
     stacks = run_script("run", 400, "append", "@ late\n@ later\n").stacks
 
     assert stacks.share_under("run", "late") >= 0.95
+
+
+def test_a_fork_keeps_its_parent_s_names(run_script):
+    stacks = run_script("append", "@ inherited\n", "run", 200, "fork", "-", "run", 400).stacks
+
+    assert stacks.share_under("run", "inherited") >= 0.95
 
 
 def test_malformed_lines_are_skipped_and_counted(run_script):
@@ -82,10 +91,19 @@ def turn_into_fifo(path):
     os.mkfifo(path)
 
 
+def turn_into_device(path):
+    path.unlink()
+    os.mknod(path, stat.S_IFCHR | 0o444, os.stat("/dev/zero").st_rdev)
+
+
 @pytest.mark.parametrize("tamper, reason", [
-    (give_away, "belongs to another user"),
-    (turn_into_link, "is not a regular file"),
-    (turn_into_fifo, "is not a regular file"),
+    (give_away, "it belongs to another user"),
+    (turn_into_link, "it is not a regular file"),
+    (turn_into_fifo, "it is not a regular file"),
+    (turn_into_device, "it is not a regular file"),
+    (lambda path: os.link(path, path.with_suffix(".real")), "it is a hard link"),
+    (lambda path: os.truncate(path, 1 << 40), "it has 1 GiB unread"),
+    (lambda path: os.truncate(path, 1 << 29), "it has 1 GiB unread"),
 ])
 def test_a_map_that_is_not_the_target_s_is_refused(profiler, jit, tamper, reason):
     with started(*AS_NOBODY, jit, "append", "@ planted\n", "wait", "-", "run", 60000) as target:
@@ -97,4 +115,4 @@ def test_a_map_that_is_not_the_target_s_is_refused(profiler, jit, tamper, reason
     path.with_suffix(".real").unlink(missing_ok=True)
 
     assert capture.stacks.share_under("run", "[unknown]") >= 0.95
-    assert capture.summary.count(f"Ignored {path}: it {reason}") == 1
+    assert capture.summary.count(f" {path}: {reason}") == 1

@@ -18,6 +18,7 @@ static void dart_perf_map_names(void **state)
 		{ "dart.core_int_parse", "int.parse" },
 		{ "Node_tree", "Node.tree" },
 		{ "::_main_main", "main" },
+		{ "::_Ext|member", "Ext.member" },
 		{ "Node_Node.", "new Node" },
 		{ "dart.async_Future_Future.value", "new Future.value" },
 		{ "::_main_<anonymous closure>", "main.<anonymous closure>" },

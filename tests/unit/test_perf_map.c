@@ -96,13 +96,53 @@ static void refuses_a_huge_file_unread(void **state)
 {
 	struct perf_map *map = read_all("10 4 one\n", 9);
 
-	perf_map_advance(map, PERF_MAP_MAX_BYTES + 1);
+	perf_map_advance(map, PERF_MAP_MAX_BACKLOG + 10);
 	assert_true(perf_map_faults(map).over_limit);
 	assert_string_equal(name_at(map, 0x10), "");
 	perf_map_free(map);
 }
 
-SUITE(cmocka_unit_test(a_line_counts_once_the_size_passes_its_end),
+static void at_any_size_the_last_whole_line_wins(void **state)
+{
+	enum {
+		LINES = 200,
+		ADDRESSES = 64,
+		LINE_SIZE = sizeof("00 0 000\n") - 1
+	};
+
+	for (unsigned seed = 0; seed < 30; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(GString) text = g_string_new(NULL);
+		struct span spans[LINES];
+
+		for (int i = 0; i < LINES; i++) {
+			int start = g_rand_int_range(random, 0, ADDRESSES),
+			    size = g_rand_int_range(random, 0, 16);
+
+			spans[i] = (struct span){ start, start + size };
+			g_string_append_printf(text, "%02x %x %03d\n", start, size, i);
+		}
+
+		struct perf_map *map =
+			perf_map_new(file_holding(text->str, text->len), ignore, NULL);
+
+		for (size_t size = 0; size <= text->len; size += g_rand_int_range(random, 1, 40)) {
+			perf_map_advance(map, size);
+			for (uint64_t address = 0; address < ADDRESSES; address++) {
+				const char *name = name_at(map, address);
+				long last = (long)(size / LINE_SIZE) - 1;
+
+				while (last >= 0 && !span_contains(spans[last], address))
+					last--;
+				assert_int_equal(*name ? strtol(name, NULL, 10) : -1, last);
+			}
+		}
+		perf_map_free(map);
+	}
+}
+
+SUITE(cmocka_unit_test(at_any_size_the_last_whole_line_wins),
+      cmocka_unit_test(a_line_counts_once_the_size_passes_its_end),
       cmocka_unit_test(reads_lines_as_writers_spell_them),
       cmocka_unit_test(skips_and_counts_what_is_not_a_line),
       cmocka_unit_test(tells_a_rewrite_from_an_append),

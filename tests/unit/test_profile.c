@@ -21,15 +21,15 @@ static void stacks_that_read_alike_share_a_folded_line(void **state)
 {
 	struct profile *profile = profile_new();
 	frame_id a = named(profile, "a"), b = named(profile, "b");
-	frame_id late = profile_placeholder(profile, FRAME_MANAGED);
-	frame_id never = profile_placeholder(profile, FRAME_MANAGED);
+	frame_id late = profile_draft_frame(profile, (struct frame){ .name = UNKNOWN_FRAME });
+	frame_id never = profile_draft_frame(profile, (struct frame){ .name = UNKNOWN_FRAME });
 
 	profile_add(profile, &(struct labels){ .pid = 1 }, (frame_id[]){ a, b }, 2, 1);
 	profile_add(profile, &(struct labels){ .pid = 1 }, (frame_id[]){ a }, 1, 2);
 	profile_add(profile, &(struct labels){ .pid = 2 }, (frame_id[]){ a, b }, 2, 4);
 	profile_add(profile, &(struct labels){ .pid = 1 }, (frame_id[]){ a, late }, 2, 8);
 	profile_add(profile, &(struct labels){ .pid = 1 }, (frame_id[]){ a, never }, 2, 16);
-	profile_fill_placeholder(profile, late, b);
+	profile_revise_frame(profile, late, *profile_frame_at(profile, b));
 
 	assert_text(written(write_folded, profile), "a 2\na;[unknown] 16\na;b 13\n");
 	profile_free(profile);

@@ -5,12 +5,15 @@
  *   append TEXT        "@" in TEXT stands for the function's address and size
  *   rewrite TEXT       truncates the map first
  *   replace TEXT       writes a new file and renames it over the map
+ *   churn LINES        appends that many, over 1,000 addresses
+ *   fork -             goes on in a child
  *   wait -             prints "ready" and waits for a line of input
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -50,6 +53,19 @@ static void write_text(const char *path, const char *mode, const char *text)
 	fclose(file);
 }
 
+static void churn(const char *path, long lines)
+{
+	FILE *file = fopen(path, "a");
+
+	for (long i = 0; i < lines; i++) {
+		fprintf(file, "%lx 40 function_%ld\n", (unsigned long)generated + i % 1000 * 0x40,
+			i);
+		if (i % 1000 == 0)
+			run(1);
+	}
+	fclose(file);
+}
+
 int main(int argc, char **argv)
 {
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -69,6 +85,11 @@ int main(int argc, char **argv)
 			puts("ready");
 			fflush(stdout);
 			getchar();
+		} else if (!strcmp(verb, "churn")) {
+			churn(map, strtol(operand, NULL, 10));
+		} else if (!strcmp(verb, "fork")) {
+			if (fork())
+				return wait(NULL) < 0;
 		} else if (!strcmp(verb, "replace")) {
 			write_text(draft, "w", operand);
 			rename(draft, map);

@@ -6,11 +6,13 @@
 #define _GNU_SOURCE
 #endif
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -167,6 +169,42 @@ KEEP static void hostile_name(long milliseconds)
 	work(milliseconds * 1000);
 }
 
+KEEP static void run_bpf(long milliseconds)
+{
+	static struct bpf_insn code[4000];
+	const size_t count = sizeof(code) / sizeof(*code);
+	char packet[64] = { 0 };
+
+	code[0].code = BPF_ALU64 | BPF_MOV | BPF_K;
+	for (size_t i = 1; i < count; i++)
+		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = 3 };
+	code[count - 1] = (struct bpf_insn){ .code = BPF_JMP | BPF_EXIT };
+
+	static union bpf_attr load = { .prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
+				       .prog_name = "multiply" },
+			      run;
+
+	load.insn_cnt = count;
+	load.insns = (unsigned long)code;
+	load.license = (unsigned long)"BSD";
+	run.test.prog_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
+	run.test.data_in = (unsigned long)packet;
+	run.test.data_size_in = sizeof(packet);
+	run.test.repeat = 1000;
+	while (cpu_microseconds() < milliseconds * 1000)
+		syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run));
+	usleep(300000); /* a program has a name only while it is loaded */
+}
+
+/* One of many that each want a little. */
+KEEP static void trickle(long milliseconds)
+{
+	for (long i = 0; i < milliseconds / 250; i++) {
+		work(500);
+		usleep(250000);
+	}
+}
+
 KEEP static void idle(long milliseconds)
 {
 	usleep(milliseconds * 1000);
@@ -187,6 +225,8 @@ static const struct {
 	{ "mangled", mangled },
 	{ "hostile_name", hostile_name },
 	{ "idle", idle },
+	{ "run_bpf", run_bpf },
+	{ "trickle", trickle },
 };
 
 int main(int argc, char **argv)

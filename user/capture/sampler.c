@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "tick.skel.h"
+#include "user/capture/cgroups.h"
 #include "user/capture/preflight.h"
 #include "user/log.h"
 
@@ -26,7 +27,7 @@ struct sampler {
 	struct ring_buffer *ring;
 	struct stackmaps *stackmaps;
 	uint64_t period;
-	GPtrArray *clocks; /* struct bpf_link */
+	GPtrArray *clocks; /* struct bpf_link, by CPU */
 	GPtrArray *records;
 };
 
@@ -62,7 +63,10 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 
 	if (!bpf)
 		return -errno;
-	bpf->rodata->scope_is_descendants = !options->target_count;
+	bpf->rodata->scope = options->scope;
+	bpf->rodata->includes_idle = options->includes_idle;
+	bpf->rodata->filters_cgroup = options->cgroup_path;
+	g_strlcpy((char *)bpf->rodata->wanted_name, options->process_name ?: "", COMM_SIZE);
 	bpf->rodata->stackmap_bytes = max_frames * sizeof(__u64);
 	bpf_map__set_value_size(bpf->maps.stackmap0, bpf->rodata->stackmap_bytes);
 	bpf_map__set_value_size(bpf->maps.stackmap1, bpf->rodata->stackmap_bytes);
@@ -90,6 +94,32 @@ static void destroy_link(void *link)
 	bpf_link__destroy(link);
 }
 
+static void explain_refusal(int err)
+{
+	if (err == -EPERM)
+		log_line("no permission to load BPF programs; %s",
+			 geteuid() ? PRIVILEGE_REMEDY
+				   : "run on the host, or in a privileged container");
+	else
+		log_line("the kernel refused the BPF program (%s); it needs Linux 5.17 or later, "
+			 "and --verbose shows the details",
+			 strerror(-err));
+}
+
+static int narrow_to_cgroup(struct sampler *sampler, const char *path)
+{
+	int fd = cgroup_open(path), first = 0;
+
+	if (fd < 0)
+		return fd;
+
+	int err = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.wanted_cgroup), &first, &fd,
+				      BPF_ANY);
+
+	close(fd);
+	return err ? log_error(-err, "cannot filter by cgroup %s: %s", path, strerror(-err)) : 0;
+}
+
 int sampler_new(const struct sampler_options *options, struct sampler **out)
 {
 	struct sampler *sampler = g_new(struct sampler, 1);
@@ -108,19 +138,15 @@ int sampler_new(const struct sampler_options *options, struct sampler **out)
 			ring_buffer__new(sampler_fd(sampler), keep_record, sampler->records, NULL);
 		err = sampler->ring ? 0 : -errno;
 	}
-	if (!err) {
+	if (err)
+		explain_refusal(err);
+	else if (options->cgroup_path)
+		err = narrow_to_cgroup(sampler, options->cgroup_path);
+	if (err)
+		sampler_free(sampler);
+	else
 		*out = sampler;
-		return 0;
-	}
-	sampler_free(sampler);
-	if (err == -EPERM)
-		return log_error(EPERM, "no permission to load BPF programs; %s",
-				 geteuid() ? PRIVILEGE_REMEDY
-					   : "run on the host, or in a privileged container");
-	return log_error(-err,
-			 "the kernel refused the BPF program (%s); it needs Linux 5.17 or later, "
-			 "and --verbose shows the details",
-			 strerror(-err));
+	return err;
 }
 
 void sampler_free(struct sampler *sampler)
@@ -164,13 +190,13 @@ static int start_clock(struct sampler *sampler, int cpu)
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = sampler->period,
-		.exclude_idle = true,
+		.exclude_idle = !sampler->bpf->rodata->includes_idle,
 		.disabled = true,
 	};
 	int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	if (fd < 0)
-		return errno == ENODEV ? 0 : -errno; /* an offline CPU is no failure */
+		return -errno;
 
 	struct bpf_link *link = bpf_program__attach_perf_event(sampler->bpf->progs.vmprof_tick, fd);
 
@@ -180,20 +206,20 @@ static int start_clock(struct sampler *sampler, int cpu)
 		close(fd);
 		return err;
 	}
-	g_ptr_array_add(sampler->clocks, link);
+	sampler->clocks->pdata[cpu] = link;
 	return 0;
 }
 
-int sampler_start(struct sampler *sampler)
+int sampler_start_cpu(struct sampler *sampler, int cpu)
 {
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int err = start_clock(sampler, cpu);
+	g_ptr_array_set_size(sampler->clocks, MAX((int)sampler->clocks->len, cpu + 1));
+	g_clear_pointer(&sampler->clocks->pdata[cpu], destroy_link);
 
-		if (err)
-			return log_error(-err, "cannot sample CPU %d (%s); " PRIVILEGE_REMEDY, cpu,
-					 strerror(-err));
-	}
-	return 0;
+	int err = start_clock(sampler, cpu);
+
+	if (err && err != -ENODEV)
+		log_line("cannot sample CPU %d (%s); " PRIVILEGE_REMEDY, cpu, strerror(-err));
+	return err;
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -249,12 +275,16 @@ void sampler_report_lost(struct sampler *sampler, lost_ticks_fn *report, void *c
 	struct lost_key key;
 	__u64 count;
 
-	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key) {
-		if (!bpf_map_lookup_elem(map, &key, &count))
+	for (unsigned left = bpf_map__max_entries(sampler->bpf->maps.lost); left; left--) {
+		if (bpf_map_get_next_key(map, NULL, &key) ||
+		    bpf_map_lookup_and_delete_elem(map, &key, &count))
+			break;
+		if (count)
 			report(context, &key, count);
 	}
-	if (sampler->bpf->bss->lost_anonymously)
-		report(context, NULL, sampler->bpf->bss->lost_anonymously);
+	count = __atomic_exchange_n(&sampler->bpf->bss->lost_anonymously, 0, __ATOMIC_RELAXED);
+	if (count)
+		report(context, NULL, count);
 }
 
 const char *sampler_kernel_symbol(struct sampler *sampler, uint64_t address)
@@ -263,5 +293,10 @@ const char *sampler_kernel_symbol(struct sampler *sampler, uint64_t address)
 
 	if (run_once(sampler->bpf->progs.name_kernel_pc, address) || g_str_has_prefix(name, "0x"))
 		return NULL;
-	return g_strdelimit(name, " ", '\0'); /* drops " [module]" */
+	return name;
+}
+
+bool sampler_cgroup_node(struct sampler *sampler, uint64_t id, struct cgroup_node *node)
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.cgroup_nodes), &id, node);
 }

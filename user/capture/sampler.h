@@ -8,8 +8,12 @@
 
 struct sampler_options {
 	uint64_t period; /* nanoseconds */
-	/* Zero puts the profiler's descendants in scope instead of listed processes. */
+	enum scope scope;
 	unsigned target_count;
+	/* These narrow the scope, unless they are NULL. */
+	const char *cgroup_path;
+	const char *process_name;
+	bool includes_idle;
 	bool verbose;
 };
 
@@ -32,7 +36,8 @@ void sampler_remove_target(struct sampler *sampler, pid_t pid);
 int sampler_set_settings(struct sampler *sampler, pid_t pid,
 			 const struct process_settings *settings);
 
-int sampler_start(struct sampler *sampler);
+/* Starts the CPU's clock, or starts it anew. -ENODEV, which is not reported, if it is offline. */
+int sampler_start_cpu(struct sampler *sampler, int cpu);
 void sampler_stop(struct sampler *sampler);
 
 /* Signals, edge-triggered, when ticks need attention. */
@@ -43,8 +48,9 @@ void sampler_signal_next_tick(struct sampler *sampler);
 /* The queued records in time order. They and their ticks last until the next call. */
 const GPtrArray *sampler_read(struct sampler *sampler);
 struct tick sampler_tick(struct sampler *sampler, const struct sample_record *record);
-/* Call when stopped. A NULL process stands for those that could not be told apart. */
+/* Reports what was lost since the last call. NULL stands for processes not told apart. */
 void sampler_report_lost(struct sampler *sampler, lost_ticks_fn *report, void *context);
 
-/* Valid until the next call; NULL if the kernel has no name for it. */
+/* "name" or "name [module]", valid until the next call; NULL if the kernel has none. */
 const char *sampler_kernel_symbol(struct sampler *sampler, uint64_t address);
+bool sampler_cgroup_node(struct sampler *sampler, uint64_t id, struct cgroup_node *node);

@@ -10,6 +10,7 @@
 #include "user/log.h"
 
 #define RING_PAGES 64
+#define MAX_RECORD_SIZE (PATH_MAX + 128)
 
 /* The bodies of records, as perf_event.h describes them. Each record ends with its time. */
 struct task_body {
@@ -31,7 +32,9 @@ struct mmap2_body {
 
 struct sideband {
 	int map_fd; /* libbpf wants a map to put the rings in, though no program writes to them */
-	struct perf_buffer *rings;
+	GPtrArray *rings;   /* struct perf_buffer, by CPU */
+	size_t bytes_read;  /* of the ring that is being read */
+	uint64_t last_time; /* likewise */
 	GArray *events;
 	unsigned taken;
 	uint64_t latest;
@@ -65,6 +68,7 @@ static bool parse(const struct perf_event_header *header, struct side_event *eve
 			.file_offset = map->file_offset,
 			.inode = map->inode,
 			.path = g_strdup(map->path),
+			.time = event->time,
 		};
 		return true;
 	case PERF_RECORD_LOST:
@@ -82,6 +86,8 @@ static enum bpf_perf_event_ret queue_record(void *context, int cpu,
 	struct side_event event = { 0 };
 
 	memcpy(&event.time, (char *)header + header->size - sizeof(event.time), sizeof(event.time));
+	sideband->bytes_read += header->size;
+	sideband->last_time = event.time;
 	if (parse(header, &event)) {
 		g_array_append_val(sideband->events, event);
 		sideband->latest = MAX(sideband->latest, event.time);
@@ -94,9 +100,40 @@ static void clear_event(void *event)
 	g_free((char *)((struct side_event *)event)->mapping.path);
 }
 
-int sideband_new(struct sideband **out)
+static void free_ring(void *ring)
+{
+	perf_buffer__free(ring);
+}
+
+struct sideband *sideband_new(void)
 {
 	struct sideband *sideband = g_new0(struct sideband, 1);
+	int cpus = libbpf_num_possible_cpus();
+
+	sideband->events = g_array_new(FALSE, FALSE, sizeof(struct side_event));
+	g_array_set_clear_func(sideband->events, clear_event);
+	sideband->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband", sizeof(int),
+					  sizeof(int), cpus, NULL);
+	sideband->rings = g_ptr_array_new_with_free_func(free_ring);
+	g_ptr_array_set_size(sideband->rings, cpus);
+	return sideband;
+}
+
+/* The kernel owns up to a loss only with its next record, too late for the ticks in between. */
+static void read_ring(struct sideband *sideband, struct perf_buffer *ring)
+{
+	sideband->bytes_read = 0;
+	if (ring)
+		perf_buffer__consume(ring);
+
+	struct side_event loss = { .type = SIDE_LOST, .time = sideband->last_time };
+
+	if (sideband->bytes_read + MAX_RECORD_SIZE > (size_t)RING_PAGES * getpagesize())
+		g_array_append_val(sideband->events, loss);
+}
+
+int sideband_start_cpu(struct sideband *sideband, int cpu)
+{
 	struct perf_event_attr tracker = {
 		.size = sizeof(tracker),
 		.type = PERF_TYPE_SOFTWARE,
@@ -113,39 +150,34 @@ int sideband_new(struct sideband **out)
 		.watermark = true,
 		.wakeup_watermark = RING_PAGES * getpagesize() / 2,
 	};
+	LIBBPF_OPTS(perf_buffer_raw_opts, one_cpu, .cpu_cnt = 1, .cpus = &cpu, .map_keys = &cpu);
+	void **ring = &sideband->rings->pdata[cpu];
 
-	sideband->events = g_array_new(FALSE, FALSE, sizeof(struct side_event));
-	g_array_set_clear_func(sideband->events, clear_event);
-	sideband->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "sideband", sizeof(int),
-					  sizeof(int), libbpf_num_possible_cpus(), NULL);
-	sideband->rings = perf_buffer__new_raw(sideband->map_fd, RING_PAGES, &tracker, queue_record,
-					       sideband, NULL);
-	if (!sideband->rings) {
-		int code = errno;
+	read_ring(sideband, *ring);
+	free_ring(*ring);
+	*ring = perf_buffer__new_raw(sideband->map_fd, RING_PAGES, &tracker, queue_record, sideband,
+				     &one_cpu);
+	if (*ring)
+		return perf_buffer__buffer_fd(*ring, 0);
 
-		sideband_free(sideband);
-		return log_error(code,
-				 "cannot open perf events (%s); run vmprof-bpf as root, outside "
-				 "any sandbox that blocks perf_event_open",
-				 strerror(code));
-	}
-	*out = sideband;
-	return 0;
+	int code = errno;
+
+	if (code != ENODEV)
+		log_line(
+			"cannot open perf events (%s); run vmprof-bpf as root, outside any sandbox "
+			"that blocks perf_event_open",
+			strerror(code));
+	return -code;
 }
 
 void sideband_free(struct sideband *sideband)
 {
 	if (!sideband)
 		return;
-	perf_buffer__free(sideband->rings);
+	g_ptr_array_unref(sideband->rings);
 	close(sideband->map_fd);
 	g_array_unref(sideband->events);
 	g_free(sideband);
-}
-
-int sideband_fd(const struct sideband *sideband, unsigned index)
-{
-	return perf_buffer__buffer_fd(sideband->rings, index);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -159,7 +191,8 @@ uint64_t sideband_read(struct sideband *sideband)
 {
 	g_array_remove_range(sideband->events, 0, sideband->taken);
 	sideband->taken = 0;
-	perf_buffer__consume(sideband->rings);
+	for (unsigned cpu = 0; cpu < sideband->rings->len; cpu++)
+		read_ring(sideband, sideband->rings->pdata[cpu]);
 	g_array_sort(sideband->events, compare_times);
 	return sideband->latest;
 }

@@ -13,6 +13,7 @@ struct mapping_report {
 	uint64_t file_offset;
 	uint64_t inode; /* zero if no file backs it */
 	const char *path;
+	uint64_t time; /* when it was so */
 };
 
 struct side_event {
@@ -21,7 +22,7 @@ struct side_event {
 		SIDE_EXEC,
 		SIDE_MAP,
 		SIDE_THREAD_EXIT,
-		SIDE_LOST, /* earlier events are missing */
+		SIDE_LOST, /* events from this time on may be missing */
 	} type;
 	uint64_t time; /* on the samples' clock */
 	pid_t pid;
@@ -32,11 +33,14 @@ struct side_event {
 
 struct sideband;
 
-int sideband_new(struct sideband **sideband);
+struct sideband *sideband_new(void);
 void sideband_free(struct sideband *sideband);
 
-/* One descriptor for each CPU, which signals when its ring is half full; negative past the last. */
-int sideband_fd(const struct sideband *sideband, unsigned index);
+/*
+ * Follows the CPU, or does so anew. Returns a descriptor that signals when its ring is half full,
+ * or -errno: -ENODEV, which is not reported, if the CPU is offline.
+ */
+int sideband_start_cpu(struct sideband *sideband, int cpu);
 /* Queues what the rings hold, and returns the latest time seen so far. */
 uint64_t sideband_read(struct sideband *sideband);
 /* Takes the earliest queued event, unless it is after `time`. It lasts until the next read. */

@@ -1,141 +1,82 @@
 /*
- * The loader sleeps in one epoll_wait. After a batch of ticks it sets a timeout to collect the
- * next; after an empty one it sets none, and has the next tick wake it instead.
+ * After a batch of ticks the loader sets a timeout to collect the next. After an empty one it sets
+ * none, and has the next tick wake it instead.
  */
 #include "user/cli/capture.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/epoll.h>
+#include <malloc.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "user/capture/hotplug.h"
 #include "user/capture/preflight.h"
+#include "user/cli/command.h"
+#include "user/cli/events.h"
 #include "user/clock.h"
 #include "user/log.h"
 #include "user/merge/timeline.h"
+#include "user/process/procfs.h"
 
-#define NEVER INT64_MAX
 #define PROGRESS_INTERVAL SECOND
 /* Ctrl-C reaches a launched command too. This is how long it has to act on it. */
 #define INTERRUPT_GRACE SECOND
 
-static const int64_t next_batch_after[] = {
-	[BATCH_OF_TICKS] = 100 * MILLISECOND,
-	[BATCH_OF_STARTING_VM] = 2 * MILLISECOND,
-};
-
-struct watched_process {
-	pid_t pid;
-	int pidfd; /* negative once it has ended */
-};
-
 struct capture {
 	const struct options *options;
 	struct profile *profile;
+	struct events events;
 	struct sampler *sampler;
 	struct sideband *sideband;
+	struct binary_cache *binaries;
 	struct process_table *processes;
 	struct timeline *timeline;
+	int hotplug_fd;
 
-	int epoll_fd, signal_fd;
-	sigset_t original_signal_mask;
 	struct command command;
-	GArray *watched; /* struct watched_process */
-	unsigned running;
+	GHashTable *listed; /* the pids of those that still run, by pidfd */
 	bool stop_was_asked, by_terminal;
+	int64_t interval_start;
 };
 
-/* What an epoll event is about, unless it is an index into `watched`. */
-enum {
-	ABOUT_RECORDS = -1,
-	ABOUT_SIGNAL = -2
-};
-
-static void watch(struct capture *capture, int fd, int about)
+static gboolean has_pid(void *pidfd, void *pid, void *wanted)
 {
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.fd = about };
-
-	epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+	return pid == wanted;
 }
 
-static void take_over_signals(struct capture *capture)
+static int list_process(struct capture *capture, pid_t pid_or_thread)
 {
-	static const int handled[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
-	sigset_t signals;
+	struct process_status status;
+	int pidfd = procfs_status(pid_or_thread, &status) ? pidfd_open(status.pid, 0) : -1;
 
-	sigemptyset(&signals);
-	for (size_t i = 0; i < G_N_ELEMENTS(handled); i++) {
-		struct sigaction inherited;
-
-		sigaction(handled[i], NULL, &inherited);
-		if (handled[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* as under nohup */
-			sigaddset(&signals, handled[i]);
-	}
-	capture->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	watch(capture, capture->signal_fd, ABOUT_SIGNAL);
-
-	/* A closed standard error or a file size limit should fail a write, not lose the profile.
-	 */
-	sigaddset(&signals, SIGPIPE);
-	sigaddset(&signals, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &signals, &capture->original_signal_mask);
-}
-
-static bool is_watched(const struct capture *capture, pid_t pid)
-{
-	for (unsigned i = 0; i < capture->watched->len; i++) {
-		if (g_array_index(capture->watched, struct watched_process, i).pid == pid)
-			return true;
-	}
-	return false;
-}
-
-static int watch_process(struct capture *capture, pid_t pid_or_thread)
-{
-	pid_t pid = procfs_process_of(pid_or_thread);
-
-	if (is_watched(capture, pid))
-		return 0;
-
-	struct watched_process process = { pid, pid < 0 ? -1 : pidfd_open(pid, 0) };
-
-	if (process.pidfd < 0)
+	if (pidfd < 0)
 		return log_error(ESRCH, "there is no process %d; find its id with ps or pgrep",
 				 pid_or_thread);
-	watch(capture, process.pidfd, (int)capture->watched->len);
-	g_array_append_val(capture->watched, process);
-	capture->running++;
-	return 0;
+	if (g_hash_table_find(capture->listed, has_pid, GINT_TO_POINTER(status.pid)))
+		return close(pidfd);
+	g_hash_table_insert(capture->listed, GINT_TO_POINTER(pidfd), GINT_TO_POINTER(status.pid));
+	events_watch(&capture->events, pidfd);
+
+	int maps = procfs_open(status.pid, "maps", O_RDONLY);
+
+	if (maps == -EACCES || maps == -EPERM)
+		return log_error(
+			-maps,
+			"no permission to read process %d; run vmprof-bpf as root, with sudo",
+			status.pid);
+	if (maps >= 0)
+		close(maps);
+	return sampler_add_target(capture->sampler, status.pid);
 }
 
-/* The profiler keeps each mapped file open. Call after the fork, so the command is unaffected. */
-static void raise_descriptor_limit(void)
+static void close_pidfd(void *pidfd)
 {
-	struct rlimit limit;
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-static int open_sources(struct capture *capture)
-{
-	const struct options *options = capture->options;
-	struct sampler_options sampling = {
-		.period = capture->profile->period,
-		.target_count = options->pids->len,
-		.verbose = options->verbose,
-	};
-	int err = preflight_check(options->frequency, options->allow_unsafe_kernel);
-
-	if (!err)
-		err = sampler_new(&sampling, &capture->sampler);
-	for (unsigned i = 0; !err && i < options->pids->len; i++)
-		err = watch_process(capture, g_array_index(options->pids, pid_t, i));
-	return err;
+	close(GPOINTER_TO_INT(pidfd));
 }
 
 int capture_new(const struct options *options, struct profile *profile, struct capture **out)
@@ -145,15 +86,18 @@ int capture_new(const struct options *options, struct profile *profile, struct c
 	*capture = (struct capture){
 		.options = options,
 		.profile = profile,
-		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.hotplug_fd = -1,
 		.command.exit_status = -1,
-		.watched = g_array_new(FALSE, FALSE, sizeof(struct watched_process)),
+		.listed = g_hash_table_new_full(NULL, NULL, close_pidfd, NULL),
 	};
-	profile->period = SECOND / options->frequency;
-	take_over_signals(capture);
+	profile->period = (int64_t)options->sampling.period;
+	events_init(&capture->events);
 
-	int err = open_sources(capture);
+	int err = preflight_check(options->frequency, options->allow_unsafe_kernel)
+			  ?: sampler_new(&options->sampling, &capture->sampler);
 
+	for (unsigned i = 0; !err && i < options->pids->len; i++)
+		err = list_process(capture, g_array_index(options->pids, pid_t, i));
 	if (err)
 		capture_free(capture);
 	else
@@ -167,61 +111,96 @@ void capture_free(struct capture *capture)
 		return;
 	timeline_free(capture->timeline);
 	process_table_free(capture->processes);
+	binary_cache_free(capture->binaries);
 	sideband_free(capture->sideband);
 	sampler_free(capture->sampler);
-	for (unsigned i = 0; i < capture->watched->len; i++)
-		close(g_array_index(capture->watched, struct watched_process, i).pidfd);
-	g_array_unref(capture->watched);
-	close(capture->signal_fd);
-	close(capture->epoll_fd);
+	g_hash_table_unref(capture->listed);
+	close(capture->hotplug_fd);
+	events_clear(&capture->events);
 	g_free(capture);
 }
 
-static int add_process(struct capture *capture, pid_t pid)
+/* The profiler keeps each mapped file open. */
+static void raise_descriptor_limit(void)
 {
-	int err = process_table_add(capture->processes, pid);
+	struct rlimit limit;
 
-	/* One that has just ended is no failure: its profile is empty. */
-	if (err == -EACCES || err == -EPERM)
-		return log_error(
-			-err, "no permission to read process %d; run vmprof-bpf as root, with sudo",
-			pid);
-	return capture->options->command ? 0 : sampler_add_target(capture->sampler, pid);
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* The side band opens before /proc is read, so that no mapping falls between the two. */
+static int follow_cpu(struct capture *capture, int cpu)
+{
+	int fd = sideband_start_cpu(capture->sideband, cpu);
+
+	if (fd >= 0)
+		events_watch(&capture->events, fd);
+	return MIN(fd, 0);
+}
+
+static int sample_cpu(struct capture *capture, int cpu)
+{
+	return sampler_start_cpu(capture->sampler, cpu);
+}
+
+/* `only` is a CPU or HOTPLUG_ANY_CPU. One that is offline is no failure. */
+static int on_cpus(struct capture *capture, int only, int (*start)(struct capture *, int cpu))
+{
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int err = only == cpu || only == HOTPLUG_ANY_CPU ? start(capture, cpu) : 0;
+
+		if (err && err != -ENODEV)
+			return err;
+	}
+	return 0;
+}
+
+static void add_listed(void *pidfd, void *pid, void *processes)
+{
+	process_table_add(processes, GPOINTER_TO_INT(pid));
+}
+
 static int start(struct capture *capture, struct caller caller)
 {
-	char **argv = capture->options->command;
-	int err =
-		argv ? command_fork(&capture->command, argv, caller, &capture->original_signal_mask)
-		     : 0;
+	const struct options *options = capture->options;
+	/* First, so that the command inherits no limit or variable that is set below. */
+	int err = options->command ? command_fork(&capture->command, options->command, caller,
+						  &capture->events.original_signal_mask)
+				   : 0;
 
 	raise_descriptor_limit();
-	err = err ?: sideband_new(&capture->sideband);
+	err = err ?: binary_cache_new(&options->debug, &capture->binaries);
 	if (err)
 		return err;
-	capture->processes = process_table_new(capture->sampler, capture->profile, argv);
+	capture->sideband = sideband_new();
+	capture->processes = process_table_new(capture->sampler, capture->binaries,
+					       capture->profile, options->sampling.scope);
 	capture->timeline = timeline_new(capture->sampler, capture->sideband, capture->processes,
 					 capture->profile);
-	watch(capture, sampler_fd(capture->sampler), ABOUT_RECORDS);
-	for (int i = 0, fd; (fd = sideband_fd(capture->sideband, i)) >= 0; i++)
-		watch(capture, fd, ABOUT_RECORDS);
+	capture->hotplug_fd = hotplug_open();
+	if (capture->hotplug_fd < 0)
+		log_line("CPUs that come online later will not be sampled: %s",
+			 strerror(-capture->hotplug_fd));
+	events_watch(&capture->events, capture->hotplug_fd);
+	events_watch(&capture->events, sampler_fd(capture->sampler));
 
-	if (argv)
-		err = add_process(capture, capture->command.pid);
-	for (unsigned i = 0; !err && i < capture->watched->len; i++)
-		err = add_process(capture,
-				  g_array_index(capture->watched, struct watched_process, i).pid);
-	err = err ?: sampler_start(capture->sampler);
-	return !err && argv ? command_release(&capture->command) : err;
+	/* The side band opens before /proc is read, so that no mapping falls between the two. */
+	err = on_cpus(capture, HOTPLUG_ANY_CPU, follow_cpu);
+	if (err)
+		return err;
+	g_hash_table_foreach(capture->listed, add_listed, capture->processes);
+	if (options->command)
+		process_table_add(capture->processes, capture->command.pid);
+	err = on_cpus(capture, HOTPLUG_ANY_CPU, sample_cpu);
+	return !err && options->command ? command_release(&capture->command) : err;
 }
 
 static void read_signals(struct capture *capture)
 {
 	struct signalfd_siginfo signal;
 
-	while (read(capture->signal_fd, &signal, sizeof(signal)) > 0) {
+	while (read(capture->events.signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo == SIGCHLD) {
 			command_reap(&capture->command);
 		} else {
@@ -231,35 +210,37 @@ static void read_signals(struct capture *capture)
 	}
 }
 
-static void note_end(struct capture *capture, struct watched_process *process)
+static void handle(struct capture *capture, int fd)
 {
-	sampler_remove_target(capture->sampler, process->pid);
-	close(process->pidfd);
-	process->pidfd = -1;
-	capture->running--;
+	pid_t ended = GPOINTER_TO_INT(g_hash_table_lookup(capture->listed, GINT_TO_POINTER(fd)));
+
+	if (ended) {
+		sampler_remove_target(capture->sampler, ended);
+		g_hash_table_remove(capture->listed, GINT_TO_POINTER(fd));
+	} else if (fd == capture->events.signal_fd) {
+		read_signals(capture);
+	} else if (fd == capture->hotplug_fd) {
+		for (int cpu; hotplug_next(fd, &cpu);) {
+			if (!on_cpus(capture, cpu, follow_cpu))
+				on_cpus(capture, cpu, sample_cpu);
+		}
+	}
 }
 
 static void sleep_until(struct capture *capture, int64_t time)
 {
-	int64_t milliseconds = (time - clock_now(CLOCK_MONOTONIC)) / MILLISECOND + 1;
-	struct epoll_event events[16];
-	int count = epoll_wait(capture->epoll_fd, events, G_N_ELEMENTS(events),
-			       time == NEVER ? -1 : (int)CLAMP(milliseconds, 0, INT_MAX));
+	int ready[16];
+	int count = events_wait(&capture->events, time, ready, G_N_ELEMENTS(ready));
 
-	for (int i = 0; i < count; i++) {
-		int about = events[i].data.fd;
-
-		if (about == ABOUT_SIGNAL)
-			read_signals(capture);
-		else if (about != ABOUT_RECORDS)
-			note_end(capture,
-				 &g_array_index(capture->watched, struct watched_process, about));
-	}
+	for (int i = 0; i < count; i++)
+		handle(capture, ready[i]);
 }
 
 static bool target_runs(const struct capture *capture)
 {
-	return capture->options->command ? capture->command.exit_status < 0 : capture->running > 0;
+	if (capture->options->command)
+		return capture->command.exit_status < 0;
+	return capture->options->sampling.scope == SCOPE_ALL || g_hash_table_size(capture->listed);
 }
 
 static void show_progress(const struct capture *capture, int64_t elapsed)
@@ -271,45 +252,16 @@ static void show_progress(const struct capture *capture, int64_t elapsed)
 	log_status(text);
 }
 
-static void sample(struct capture *capture, int64_t started)
-{
-	int64_t deadline =
-		capture->options->duration ? started + capture->options->duration : NEVER;
-	int64_t next_progress = isatty(STDERR_FILENO) ? started : NEVER;
-
-	while (target_runs(capture) && !capture->stop_was_asked) {
-		enum batch batch = timeline_advance(capture->timeline);
-		int64_t now = clock_now(CLOCK_MONOTONIC), next_batch = NEVER;
-
-		if (now >= deadline)
-			break;
-		if (now >= next_progress) {
-			show_progress(capture, now - started);
-			next_progress =
-				now + PROGRESS_INTERVAL - (now - started) % PROGRESS_INTERVAL;
-		}
-		if (batch == BATCH_EMPTY)
-			sampler_signal_next_tick(capture->sampler);
-		else
-			next_batch = now + next_batch_after[batch];
-		sleep_until(capture, MIN(deadline, MIN(next_batch, next_progress)));
-	}
-	log_status(NULL);
-}
-
-static void explain_ending(struct capture *capture)
+/* Each tick was counted in the profile as it was read, so none falls between two intervals. */
+static void end_interval(struct capture *capture, int64_t now)
 {
 	struct profile *profile = capture->profile;
 
-	if (capture->options->command && capture->by_terminal) {
-		int64_t limit = clock_now(CLOCK_MONOTONIC) + INTERRUPT_GRACE;
-
-		while (target_runs(capture) && clock_now(CLOCK_MONOTONIC) < limit)
-			sleep_until(capture, limit);
-	}
-	if (capture->options->command && target_runs(capture))
-		profile_say(profile->notes, "The command was left running, as process %d.",
-			    capture->command.pid);
+	timeline_close_interval(capture->timeline);
+	profile->duration = now - capture->interval_start;
+	profile->start_time =
+		clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_MONOTONIC) - capture->interval_start);
+	capture->interval_start = now;
 	if (!profile->total)
 		profile_say(
 			profile->notes,
@@ -317,24 +269,69 @@ static void explain_ending(struct capture *capture)
 			"CPU time is sampled; put it under load, or raise -F or -d.");
 }
 
-int capture_run(struct capture *capture, struct caller caller)
+static int64_t next_multiple(int64_t origin, int64_t step, int64_t now)
 {
-	struct profile *profile = capture->profile;
+	return now + step - (now - origin) % step;
+}
+
+static void sample(struct capture *capture, struct delivery *delivery)
+{
+	const struct options *options = capture->options;
+	int64_t started = capture->interval_start = clock_now(CLOCK_MONOTONIC);
+	int64_t deadline = options->duration ? started + options->duration : NEVER;
+	int64_t next_interval = options->interval ? started + options->interval : NEVER;
+	int64_t next_progress = isatty(STDERR_FILENO) ? started : NEVER;
+
+	while (target_runs(capture) && !capture->stop_was_asked) {
+		int64_t pause = timeline_advance(capture->timeline),
+			now = clock_now(CLOCK_MONOTONIC);
+
+		if (now >= deadline)
+			break;
+		if (now >= next_interval) {
+			end_interval(capture, now);
+			deliver(delivery, capture->profile);
+			profile_empty(capture->profile);
+			malloc_trim(0);
+			next_interval = next_multiple(started, options->interval, now);
+		}
+		if (now >= next_progress) {
+			show_progress(capture, now - started);
+			next_progress = next_multiple(started, PROGRESS_INTERVAL, now);
+		}
+		sleep_until(capture, MIN(MIN(deadline, next_interval),
+					 MIN(pause ? now + pause : NEVER, next_progress)));
+	}
+}
+
+static void account_for_command(struct capture *capture)
+{
+	int64_t limit = clock_now(CLOCK_MONOTONIC) + INTERRUPT_GRACE;
+
+	while (capture->by_terminal && target_runs(capture) && clock_now(CLOCK_MONOTONIC) < limit)
+		sleep_until(capture, limit);
+	if (target_runs(capture))
+		profile_say(capture->profile->notes, "The command was left running, as process %d.",
+			    capture->command.pid);
+}
+
+int capture_run(struct capture *capture, struct caller caller, struct delivery *delivery)
+{
 	int err = start(capture, caller);
 
 	if (err)
 		return err;
+	sample(capture, delivery);
 
-	int64_t started = clock_now(CLOCK_MONOTONIC);
+	int64_t stopped = clock_now(CLOCK_MONOTONIC);
 
-	profile->start_time = clock_now(CLOCK_REALTIME);
-	sample(capture, started);
-	profile->duration = clock_now(CLOCK_MONOTONIC) - started;
 	sampler_stop(capture->sampler);
-
-	timeline_finish(capture->timeline);
-	g_clear_pointer(&capture->processes, process_table_free);
-	explain_ending(capture);
+	timeline_advance(capture->timeline);
+	process_table_finish_all(capture->processes);
+	end_interval(capture, stopped);
+	if (capture->options->command)
+		account_for_command(capture);
+	deliver(delivery, capture->profile);
 	return 0;
 }
 

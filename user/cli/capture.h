@@ -1,9 +1,7 @@
-/* One capture: from the options to a finished profile. */
+/* One capture: from the options to finished profiles. */
 #pragma once
 
-#include "user/cli/command.h"
-#include "user/cli/options.h"
-#include "user/profile/profile.h"
+#include "user/cli/delivery.h"
 
 struct capture;
 
@@ -11,7 +9,7 @@ struct capture;
 int capture_new(const struct options *options, struct profile *profile, struct capture **capture);
 void capture_free(struct capture *capture);
 
-/* Samples until a signal, the duration or the target's end, and completes the profile. */
-int capture_run(struct capture *capture, struct caller caller);
+/* Samples until a signal, the duration or the target's end, and delivers each profile. */
+int capture_run(struct capture *capture, struct caller caller, struct delivery *delivery);
 /* The launched command's exit status, or a negative number if there is none (yet). */
 int capture_exit_status(const struct capture *capture);

@@ -10,21 +10,35 @@
 
 #define DEFAULT_FREQUENCY 99
 #define MAX_SECONDS 1e9
+#define MIN_INTERVAL (SECOND / 10)
 #define SEE_HELP "; see vmprof-bpf --help"
 
 const char options_help[] =
 	"Usage: vmprof-bpf [options] -p PID[,PID...]\n"
 	"       vmprof-bpf [options] -- COMMAND...\n"
+	"       vmprof-bpf [options] -a [-- COMMAND...]\n"
 	"\n"
 	"Profiles the CPU time of programs that run on a language VM, and says what the VM was\n"
 	"doing. Needs root.\n"
 	"\n"
 	"  -p, --pid PID[,PID...]  running processes, with all their threads\n"
 	"  -- COMMAND...           a command and its descendants, until it ends\n"
+	"  -a, --all               every process (while COMMAND runs)\n"
+	"  --cgroup PATH           only this cgroup (v2) and those below it\n"
+	"  --comm NAME             only processes of this name\n"
+	"  --idle                  with -a, idle time too\n"
+	"\n"
 	"  -F, --frequency HZ      samples per CPU second (default 99)\n"
 	"  -d, --duration SECONDS  stop after this long (default: Ctrl-C, or the target's end)\n"
 	"  -o, --output FILE       repeatable; FILE ends in " OUTPUT_ENDINGS "\n"
 	"                          (default: vmprof-DATE-TIME.svg and .pb.gz)\n"
+	"  --every SECONDS         write one profile for each interval, its time in its name\n"
+	"  --keep N                with --every, remove all but the newest N\n"
+	"\n"
+	"  --inlines               show inlined functions as frames (pprof always has them)\n"
+	"  --symbols DIR           repeatable; look for debug files here too\n"
+	"  --debuginfod[=URL]      download debug files (default: from $DEBUGINFOD_URLS)\n"
+	"\n"
 	"  --allow-unsafe-kernel   run on a patched 5.19 to 6.1.35, or 6.2 to 6.3.9\n"
 	"  --verbose               show libbpf's messages\n"
 	"  -h, --help              show this text\n"
@@ -33,16 +47,34 @@ const char options_help[] =
 	"Examples:\n"
 	"  sudo vmprof-bpf -p 1234 -d 30\n"
 	"  sudo vmprof-bpf -F 999 -o app.svg -o app.pb.gz -- ./app\n"
-	"  sudo vmprof-bpf -- dart --generate-perf-events-symbols app.dart\n";
+	"  sudo vmprof-bpf -- dart --generate-perf-events-symbols app.dart\n"
+	"  sudo vmprof-bpf -a --every 60 --keep 1440 -o /var/tmp/host.pb.gz\n";
 
 enum {
 	ALLOW_UNSAFE_KERNEL = 256,
+	CGROUP,
+	COMM,
+	DEBUGINFOD,
+	EVERY,
+	IDLE,
+	INLINES,
+	KEEP,
+	SYMBOLS,
 	VERBOSE,
 	VERSION
 };
 
 static const struct option long_options[] = {
 	{ "pid", required_argument, NULL, 'p' },
+	{ "all", no_argument, NULL, 'a' },
+	{ "cgroup", required_argument, NULL, CGROUP },
+	{ "comm", required_argument, NULL, COMM },
+	{ "idle", no_argument, NULL, IDLE },
+	{ "every", required_argument, NULL, EVERY },
+	{ "keep", required_argument, NULL, KEEP },
+	{ "inlines", no_argument, NULL, INLINES },
+	{ "symbols", required_argument, NULL, SYMBOLS },
+	{ "debuginfod", optional_argument, NULL, DEBUGINFOD },
 	{ "frequency", required_argument, NULL, 'F' },
 	{ "duration", required_argument, NULL, 'd' },
 	{ "output", required_argument, NULL, 'o' },
@@ -81,15 +113,15 @@ static int parse_pids(const char *list, GArray *pids)
 				  : log_error(EINVAL, "-p: the list is empty; give a process id");
 }
 
-static int parse_duration(const char *text, int64_t *duration)
+static int parse_duration(const char *flag, const char *text, int64_t *duration)
 {
 	char *end;
 	double seconds = g_ascii_strtod(text, &end);
 
 	if (*end || !(seconds > 0 && seconds <= MAX_SECONDS))
 		return log_error(
-			EINVAL, "-d: '%s' is not a duration; give seconds above zero, as in -d 2.5",
-			text);
+			EINVAL, "%s: '%s' is not a duration; give seconds above zero, as in %s 2.5",
+			flag, text, flag);
 	*duration = MAX((int64_t)(seconds * SECOND), 1);
 	return 0;
 }
@@ -107,7 +139,44 @@ static int apply(struct options *options, int flag, const char *word)
 				optarg);
 		return 0;
 	case 'd':
-		return parse_duration(optarg, &options->duration);
+		return parse_duration("-d", optarg, &options->duration);
+	case 'a':
+		options->sampling.scope = SCOPE_ALL;
+		return 0;
+	case CGROUP:
+		options->sampling.cgroup_path = optarg;
+		return *optarg ? 0
+			       : log_error(EINVAL, "--cgroup: the path is empty; give a cgroup");
+	case COMM:
+		options->sampling.process_name = optarg;
+		return *optarg ? 0
+			       : log_error(EINVAL,
+					   "--comm: the name is empty; give one as ps shows it");
+	case IDLE:
+		options->sampling.includes_idle = true;
+		return 0;
+	case EVERY:
+		return parse_duration("--every", optarg, &options->interval);
+	case KEEP:
+		if (!parse_positive(optarg, &options->keep))
+			return log_error(
+				EINVAL,
+				"--keep: '%s' is not a count; give a whole number above zero",
+				optarg);
+		return 0;
+	case INLINES:
+		options->shows_inlines = options->debug.reads_dwarf = true;
+		return 0;
+	case SYMBOLS:
+		g_ptr_array_add(options->debug.folders, optarg);
+		return 0;
+	case DEBUGINFOD:
+		options->debug.debuginfod_urls = optarg ?: getenv("DEBUGINFOD_URLS") ?: "";
+		if (!*options->debug.debuginfod_urls)
+			return log_error(
+				EINVAL,
+				"--debuginfod has no server, as sudo drops DEBUGINFOD_URLS; give --debuginfod=URL");
+		return 0;
 	case 'o':
 		if (!output_has_known_ending(optarg))
 			return log_error(
@@ -120,7 +189,7 @@ static int apply(struct options *options, int flag, const char *word)
 		options->allow_unsafe_kernel = true;
 		return 0;
 	case VERBOSE:
-		options->verbose = true;
+		options->sampling.verbose = true;
 		return 0;
 	case 'h':
 		options->action = ACTION_HELP;
@@ -150,18 +219,51 @@ char *time_stamped_path(const char *folder, const char *ending)
 	}
 }
 
-static int take_command(struct options *options, char **rest)
+static int settle_scope(struct options *options, char **rest)
 {
+	struct sampler_options *sampling = &options->sampling;
+	bool is_narrowed = sampling->cgroup_path || sampling->process_name;
+
 	if (*rest && strcmp(rest[-1], "--") != 0)
 		return log_error(
 			EINVAL,
 			"unexpected argument '%s'; put -- before a command, or -p before a process id",
 			*rest);
-	if (*rest && options->pids->len)
-		return log_error(EINVAL, "both -p and a command were given; choose one");
-	if (!*rest && !options->pids->len)
-		return log_error(EINVAL, "nothing to profile; give -p PID or -- COMMAND" SEE_HELP);
+	if (options->pids->len && (*rest || sampling->scope == SCOPE_ALL))
+		return log_error(EINVAL, "both -p and %s were given; choose one",
+				 *rest ? "a command" : "-a");
+	if (!options->pids->len && sampling->scope != SCOPE_ALL) {
+		if (!*rest && !is_narrowed)
+			return log_error(
+				EINVAL,
+				"nothing to profile; give -p PID, -a or -- COMMAND" SEE_HELP);
+		sampling->scope = *rest ? SCOPE_DESCENDANTS : SCOPE_ALL;
+	}
+	if (sampling->includes_idle && (sampling->scope != SCOPE_ALL || is_narrowed))
+		return log_error(
+			EINVAL,
+			"idle time belongs to no process or cgroup; use --idle with a plain -a");
 	options->command = *rest ? rest : NULL;
+	sampling->target_count = options->pids->len;
+	sampling->period = SECOND / options->frequency;
+	return 0;
+}
+
+static int settle_outputs(struct options *options)
+{
+	static const char *const default_endings[] = { ".svg", ".pb.gz" };
+	bool takes_defaults = !options->outputs->len;
+
+	if (options->keep && !options->interval)
+		return log_error(EINVAL, "--keep limits a series of profiles; add --every SECONDS");
+	if (options->interval && options->interval < MIN_INTERVAL)
+		return log_error(EINVAL, "--every: the interval is too short; give at least 0.1");
+	for (size_t i = 0; takes_defaults && i < G_N_ELEMENTS(default_endings); i++)
+		g_ptr_array_add(options->outputs,
+				options->interval ? g_strconcat("vmprof", default_endings[i], NULL)
+						  : time_stamped_path(NULL, default_endings[i]));
+	for (unsigned i = 0; i < options->outputs->len; i++)
+		options->debug.reads_dwarf |= output_holds_lines(options->outputs->pdata[i]);
 	return 0;
 }
 
@@ -170,25 +272,23 @@ int options_parse(int argc, char **argv, struct options *options)
 	*options = (struct options){
 		.pids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
 		.frequency = DEFAULT_FREQUENCY,
+		.debug.folders = g_ptr_array_new(),
 		.outputs = g_ptr_array_new_with_free_func(g_free),
 	};
 	for (int word = optind, flag;
-	     (flag = getopt_long(argc, argv, "+:p:F:d:o:h", long_options, NULL)) != -1;
+	     (flag = getopt_long(argc, argv, "+:ap:F:d:o:h", long_options, NULL)) != -1;
 	     word = optind) {
 		int err = apply(options, flag, argv[word]);
 
 		if (err || options->action != ACTION_CAPTURE)
 			return err;
 	}
-	if (!options->outputs->len) {
-		g_ptr_array_add(options->outputs, time_stamped_path(NULL, ".svg"));
-		g_ptr_array_add(options->outputs, time_stamped_path(NULL, ".pb.gz"));
-	}
-	return take_command(options, argv + optind);
+	return settle_scope(options, argv + optind) ?: settle_outputs(options);
 }
 
 void options_clear(struct options *options)
 {
 	g_array_unref(options->pids);
+	g_ptr_array_unref(options->debug.folders);
 	g_ptr_array_unref(options->outputs);
 }

@@ -1,9 +1,8 @@
 /* The command line. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "user/capture/sampler.h"
+#include "user/symbol/debug_files.h"
 
 struct options {
 	enum {
@@ -14,10 +13,14 @@ struct options {
 	GArray *pids;	/* pid_t */
 	char **command; /* or NULL */
 	unsigned frequency;
-	int64_t duration;   /* nanoseconds; zero for no limit */
+	int64_t duration; /* nanoseconds; zero for no limit */
+	int64_t interval; /* nanoseconds; zero for one profile */
+	unsigned keep;	  /* zero for all */
+	bool shows_inlines;
+	struct sampler_options sampling;
+	struct debug_options debug;
 	GPtrArray *outputs; /* paths, at least one */
 	bool allow_unsafe_kernel;
-	bool verbose;
 };
 
 extern const char options_help[];

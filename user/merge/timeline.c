@@ -1,12 +1,19 @@
 #include "user/merge/timeline.h"
 
+#include "user/capture/cgroups.h"
+#include "user/clock.h"
 #include "user/merge/user_frames.h"
+
+#define BATCH_PAUSE (100 * MILLISECOND)
+#define STARTING_VM_PAUSE (2 * MILLISECOND)
+#define HOUSEKEEPING_PAUSE SECOND
 
 struct timeline {
 	struct sampler *sampler;
 	struct sideband *sideband;
 	struct process_table *processes;
 	struct profile *profile;
+	struct cgroups *cgroups;
 	GHashTable *kernel_frames; /* frame_id by address */
 	struct stack_builder stack;
 };
@@ -21,6 +28,7 @@ struct timeline *timeline_new(struct sampler *sampler, struct sideband *sideband
 		.sideband = sideband,
 		.processes = processes,
 		.profile = profile,
+		.cgroups = cgroups_new(sampler),
 		.kernel_frames = g_hash_table_new(NULL, NULL),
 	};
 	return timeline;
@@ -30,6 +38,7 @@ void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
+	cgroups_free(timeline->cgroups);
 	g_hash_table_unref(timeline->kernel_frames);
 	g_free(timeline);
 }
@@ -42,13 +51,16 @@ static frame_id kernel_frame(struct timeline *timeline, uint64_t address)
 					 &known))
 		return GPOINTER_TO_UINT(known);
 
-	const char *symbol = sampler_kernel_symbol(timeline->sampler, address);
-	g_autofree char *name = g_strconcat(symbol ?: UNKNOWN_FRAME, "_[k]", NULL);
+	const char *symbol = sampler_kernel_symbol(timeline->sampler, address) ?: UNKNOWN_FRAME;
+	g_autofree char *name = g_strdup_printf("%.*s_[k]", (int)strcspn(symbol, " "), symbol);
+	/* A module or a BPF program can be unloaded, and another take its place. */
+	bool is_lasting = !strchr(symbol, '[') && !g_str_has_prefix(symbol, "bpf_");
 	frame_id id = profile_frame(timeline->profile,
 				    (struct frame){ .name = name, .kind = FRAME_KERNEL });
 
-	g_hash_table_insert(timeline->kernel_frames, GSIZE_TO_POINTER(address),
-			    GUINT_TO_POINTER(id));
+	if (is_lasting)
+		g_hash_table_insert(timeline->kernel_frames, GSIZE_TO_POINTER(address),
+				    GUINT_TO_POINTER(id));
 	return id;
 }
 
@@ -69,14 +81,24 @@ static void count_tick(struct timeline *timeline, const struct sample_record *re
 {
 	struct stack_builder *stack = &timeline->stack;
 	struct tick tick = sampler_tick(timeline->sampler, record);
-	struct process *process = process_table_at(timeline->processes, record);
+	struct process *process =
+		record->user_pc ? process_table_at(timeline->processes, record) : NULL;
+	const struct cgroup_names *cgroup = cgroups_find(timeline->cgroups, record->cgroup);
 
 	stack_begin(stack, timeline->profile, record->pid, record->process_name);
 	stack->labels.thread = profile_text(timeline->profile, record->thread_name);
+	if (cgroup) {
+		stack->labels.cgroup = profile_text(timeline->profile, cgroup->path);
+		stack->labels.container = profile_text(timeline->profile, cgroup->container);
+	}
 	if (record->kernel_pc)
 		push_kernel_frames(timeline, &tick);
-	if (process)
+	if (process) {
 		push_user_frames(stack, process, &tick);
+	} else if (record->user_pc) {
+		stack_push_named(stack, FRAME_NATIVE, UNKNOWN_FRAME);
+		stack_truncate(stack, FLAW_UNKNOWN_PROGRAM);
+	}
 	stack_end(stack, 1);
 }
 
@@ -90,7 +112,7 @@ static void apply_events_until(struct timeline *timeline, uint64_t time)
  * The rings are separate, so the side band is read on both sides of the ticks. No tick from before
  * the first reading is still to come, and no event from before any of these ticks.
  */
-enum batch timeline_advance(struct timeline *timeline)
+int64_t timeline_advance(struct timeline *timeline)
 {
 	uint64_t settled = sideband_read(timeline->sideband);
 	const GPtrArray *records = sampler_read(timeline->sampler);
@@ -104,9 +126,12 @@ enum batch timeline_advance(struct timeline *timeline)
 	}
 	apply_events_until(timeline, settled);
 
-	if (process_table_end_batch(timeline->processes))
-		return BATCH_OF_STARTING_VM;
-	return records->len ? BATCH_OF_TICKS : BATCH_EMPTY;
+	struct table_wishes wishes = process_table_end_batch(timeline->processes);
+
+	if (records->len)
+		return wishes.vm_is_starting ? STARTING_VM_PAUSE : BATCH_PAUSE;
+	sampler_signal_next_tick(timeline->sampler);
+	return wishes.has_things_to_release ? HOUSEKEEPING_PAUSE : 0;
 }
 
 static void count_lost(void *context, const struct lost_key *process, uint64_t count)
@@ -119,8 +144,9 @@ static void count_lost(void *context, const struct lost_key *process, uint64_t c
 	stack_end(&timeline->stack, count);
 }
 
-void timeline_finish(struct timeline *timeline)
+void timeline_close_interval(struct timeline *timeline)
 {
-	timeline_advance(timeline);
 	sampler_report_lost(timeline->sampler, count_lost, timeline);
+	process_table_close_interval(timeline->processes);
+	g_hash_table_remove_all(timeline->kernel_frames);
 }

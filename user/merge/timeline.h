@@ -5,17 +5,11 @@
 
 struct timeline;
 
-/* What a batch held. */
-enum batch {
-	BATCH_EMPTY,
-	BATCH_OF_TICKS,
-	BATCH_OF_STARTING_VM,
-};
-
 struct timeline *timeline_new(struct sampler *sampler, struct sideband *sideband,
 			      struct process_table *processes, struct profile *profile);
 void timeline_free(struct timeline *timeline);
 
-enum batch timeline_advance(struct timeline *timeline);
-/* Call once, when the sampler has stopped. */
-void timeline_finish(struct timeline *timeline);
+/* Takes one batch. Returns how long to wait for the next, or zero to wait for a signal. */
+int64_t timeline_advance(struct timeline *timeline);
+/* Completes the profile, which may then be emptied. */
+void timeline_close_interval(struct timeline *timeline);

@@ -4,13 +4,21 @@
  */
 #include "user/output/output_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "user/clock.h"
 #include "user/log.h"
 #include "user/output/format.h"
+#include "user/profile/text.h"
+
+/* UTC, so that names sort by time all year round. A single capture's name has another form. */
+#define STAMP_FORMAT "-%Y%m%dT%H%M%S"
+#define STAMP_PATTERN "-[0-9]{8}T[0-9]{6}\\.[0-9]{3}Z"
 
 static const struct format {
 	const char *ending;
@@ -40,6 +48,11 @@ static const struct format *format_of(const char *path)
 bool output_has_known_ending(const char *path)
 {
 	return format_of(path);
+}
+
+bool output_holds_lines(const char *path)
+{
+	return format_of(path)->write == write_pprof;
 }
 
 static int create_draft(const struct output_file *file)
@@ -130,19 +143,72 @@ static int fill_draft(const struct output_file *file, int fd, const struct profi
 	return err;
 }
 
-int output_file_write(const struct output_file *file, const struct profile *profile)
+static int write_as(const struct output_file *file, const char *name, const struct profile *profile,
+		    const char *remark)
 {
+	g_autofree char *raw_path = g_strdup_printf(
+		"%.*s%s", (int)(strlen(file->path) - strlen(file->name)), file->path, name);
+	g_autofree char *path = text_printable(raw_path);
 	int fd = create_draft(file);
 	int err = fd < 0 ? fd : fill_draft(file, fd, profile);
 
-	if (!err && renameat(file->folder_fd, file->draft_name, file->folder_fd, file->name))
+	if (!err && renameat(file->folder_fd, file->draft_name, file->folder_fd, name))
 		err = -errno;
-	if (!err)
+	if (!err) {
+		fprintf(stderr, "Wrote %s%s\n", path, remark);
 		return 0;
+	}
 	if (fd >= 0)
 		unlinkat(file->folder_fd, file->draft_name, 0);
 	return log_error(-err, "cannot write %s (%s); any older file of that name is unchanged",
-			 file->path, strerror(-err));
+			 path, strerror(-err));
+}
+
+int output_file_write(const struct output_file *file, const struct profile *profile)
+{
+	return write_as(file, file->name, profile, "");
+}
+
+/* `newest` is kept even if the clock was set back. */
+static void prune(const struct output_file *file, const char *stem, const char *newest,
+		  unsigned keep)
+{
+	g_autofree char *prefix = g_regex_escape_string(stem, -1);
+	g_autofree char *suffix = g_regex_escape_string(file->name + strlen(stem), -1);
+	g_autofree char *pattern = g_strconcat("^", prefix, STAMP_PATTERN, suffix, "\\z", NULL);
+	g_autoptr(GRegex) series = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+	struct dirent **entries;
+	int count = scandirat(file->folder_fd, ".", &entries, NULL, alphasort);
+	unsigned kept = 1;
+
+	for (int i = count - 1; i >= 0; i--) {
+		const char *name = entries[i]->d_name;
+
+		if (g_regex_match(series, name, 0, NULL) && strcmp(name, newest) != 0 &&
+		    ++kept > keep)
+			unlinkat(file->folder_fd, name, 0);
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
+}
+
+int output_file_write_in_series(const struct output_file *file, const struct profile *profile,
+				unsigned keep)
+{
+	const char *ending = format_of(file->path)->ending;
+	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(profile->start_time / SECOND);
+	g_autofree char *stamp = g_date_time_format(start, STAMP_FORMAT);
+	g_autofree char *stem = g_strndup(file->name, strlen(file->name) - strlen(ending));
+	g_autofree char *name = g_strdup_printf("%s%s.%03" PRId64 "Z%s", stem, stamp,
+						profile->start_time % SECOND / MILLISECOND, ending);
+	g_autofree char *remark = g_strdup_printf(" (%" PRIu64 " samples, %" PRIu64 " lost)",
+						  profile->total, profile->flawed[FLAW_RING_FULL]);
+	int err = write_as(file, name, profile, remark);
+
+	if (!err && keep)
+		prune(file, stem, name, keep);
+	return err;
 }
 
 const char *output_file_path(const struct output_file *file)

@@ -1,4 +1,4 @@
-/* A file that a profile will be written to, whole or not at all. */
+/* A file that a profile will be written to, whole or not at all; or a series of such files. */
 #pragma once
 
 #include <sys/types.h>
@@ -10,9 +10,19 @@
 struct output_file;
 
 bool output_has_known_ending(const char *path);
+/* Whether the format has room for source lines and inlined functions. */
+bool output_holds_lines(const char *path);
+
 /* Makes sure that the file can be written, and leaves nothing behind. -1 keeps the owner. */
 int output_file_new(const char *path, uid_t owner, gid_t group, struct output_file **file);
 void output_file_free(struct output_file *file);
-
-int output_file_write(const struct output_file *file, const struct profile *profile);
 const char *output_file_path(const struct output_file *file);
+
+/* These say on standard error what they wrote. */
+int output_file_write(const struct output_file *file, const struct profile *profile);
+/*
+ * Writes "NAME-TIME.ENDING" for "NAME.ENDING", and then removes all but the newest `keep` files of
+ * that form. Zero keeps all.
+ */
+int output_file_write_in_series(const struct output_file *file, const struct profile *profile,
+				unsigned keep);

@@ -12,14 +12,15 @@
 #include "pprof.pb-c.h"
 #include "user/output/format.h"
 
-#define MAX_LABELS 6
+#define MAX_LABELS 8
 
 struct encoder {
 	ProtobufCBuffer sink; /* first, so that the two pointers convert */
 	gzFile file;
 	const struct profile *profile;
 	GHashTable *strings;	 /* text to its index */
-	GHashTable *functions;	 /* the indexes of names that have one, which are also their ids */
+	GHashTable *functions;	 /* ids, by the indexes of name and file */
+	GHashTable *with_lines;	 /* modules */
 	GHashTable *mapping_ids; /* by module */
 };
 
@@ -89,23 +90,35 @@ static uint64_t mapping_id(struct encoder *encoder, const struct module *module)
 	id = g_hash_table_size(encoder->mapping_ids) + 1;
 	g_hash_table_insert(encoder->mapping_ids, (void *)module, GUINT_TO_POINTER(id));
 
+	bool has_lines = g_hash_table_contains(encoder->with_lines, module);
 	Pprof__Mapping *mapping = &(Pprof__Mapping)MESSAGE(
 		mapping, .id = id, .start = module->start, .end = module->end,
 		.file_offset = module->file_offset, .path = string_index(encoder, module->path),
-		.build_id = string_index(encoder, module->build_id), .has_functions = true);
+		.build_id = string_index(encoder, module->build_id), .has_functions = true,
+		.has_files = has_lines, .has_line_numbers = has_lines,
+		.has_inline_frames = has_lines);
 
 	EMIT(encoder, .n_mappings = 1, .mappings = &mapping);
 	return id;
 }
 
-static uint64_t function_id(struct encoder *encoder, const char *name)
+static uint64_t function_id(struct encoder *encoder, const struct source_line *line)
 {
-	int64_t index = string_index(encoder, name);
-	Pprof__Function *function = &(Pprof__Function)MESSAGE(function, .id = index, .name = index);
+	int64_t name = string_index(encoder, line->function),
+		file = string_index(encoder, line->file);
+	int64_t key = file << 32 | name;
+	unsigned id = GPOINTER_TO_UINT(g_hash_table_lookup(encoder->functions, &key));
 
-	if (g_hash_table_add(encoder->functions, GINT_TO_POINTER(index)))
-		EMIT(encoder, .n_functions = 1, .functions = &function);
-	return index;
+	if (id)
+		return id;
+	id = g_hash_table_size(encoder->functions) + 1;
+	g_hash_table_insert(encoder->functions, g_memdup2(&key, sizeof(key)), GUINT_TO_POINTER(id));
+
+	Pprof__Function *function =
+		&(Pprof__Function)MESSAGE(function, .id = id, .name = name, .file = file);
+
+	EMIT(encoder, .n_functions = 1, .functions = &function);
+	return id;
 }
 
 static void emit_location(struct encoder *encoder, frame_id id)
@@ -113,12 +126,21 @@ static void emit_location(struct encoder *encoder, frame_id id)
 	const struct frame *frame = profile_frame_at(encoder->profile, id);
 	const struct module *fileless =
 		frame->kind == FRAME_KERNEL ? &kernel_module : &generated_module;
-	Pprof__Line *line =
-		&(Pprof__Line)MESSAGE(line, .function_id = function_id(encoder, frame->name));
+	const struct source_line name_only = { .function = frame->name };
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+
+	for (const struct source_line *at = frame->line ?: &name_only; at; at = at->inlined_into) {
+		Pprof__Line line = MESSAGE(line, .function_id = function_id(encoder, at),
+					   .number = (int64_t)at->number);
+
+		g_ptr_array_add(lines, g_memdup2(&line, sizeof(line)));
+	}
+
 	Pprof__Location *location = &(Pprof__Location)MESSAGE(
 		location, .id = id + 1,
 		.mapping_id = mapping_id(encoder, frame->module ?: fileless),
-		.address = frame->address, .n_lines = 1, .lines = &line);
+		.address = frame->address, .n_lines = lines->len,
+		.lines = (Pprof__Line **)lines->pdata);
 
 	EMIT(encoder, .n_locations = 1, .locations = &location);
 }
@@ -155,6 +177,8 @@ static void emit_sample(struct encoder *encoder, const struct stack *stack)
 	add_label(encoder, &list, "pid", NULL, stack->labels.pid);
 	add_label(encoder, &list, "process", stack->labels.process, 0);
 	add_label(encoder, &list, "thread", stack->labels.thread, 0);
+	add_label(encoder, &list, "cgroup", stack->labels.cgroup, 0);
+	add_label(encoder, &list, "container", stack->labels.container, 0);
 
 	Pprof__Sample *sample = &(Pprof__Sample)MESSAGE(
 		sample, .n_location_ids = stack->depth, .location_ids = locations,
@@ -167,10 +191,17 @@ static void emit_sample(struct encoder *encoder, const struct stack *stack)
 int write_pprof(const struct profile *profile, FILE *out)
 {
 	g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) functions =
+		g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	g_autoptr(GHashTable) with_lines = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
 	struct encoder encoder = {
-		{ compress_bytes }, gzdopen(dup(fileno(out)), "wb"), profile, strings, functions,
+		{ compress_bytes },
+		gzdopen(dup(fileno(out)), "wb"),
+		profile,
+		strings,
+		functions,
+		with_lines,
 		mapping_ids,
 	};
 
@@ -179,6 +210,10 @@ int write_pprof(const struct profile *profile, FILE *out)
 	emit_header(&encoder);
 	emit_comments(&encoder, profile->vms);
 	emit_comments(&encoder, profile->notes);
+	for (frame_id id = 0; id < profile->frames->len; id++) {
+		if (profile_frame_at(profile, id)->line)
+			g_hash_table_add(with_lines, (void *)profile_frame_at(profile, id)->module);
+	}
 	/* In this order, as pprof takes the first for the main program. */
 	for (unsigned i = 0; i < profile->modules->len; i++)
 		mapping_id(&encoder, profile->modules->pdata[i]);

@@ -4,6 +4,7 @@
 
 #include "user/clock.h"
 
+#define MAX_VMS 8
 #define TOP_ENTRIES 5
 #define TOP_FUNCTIONS 10
 #define NO_TAG "(no tag)"
@@ -144,8 +145,9 @@ void write_summary(const struct profile *profile, FILE *out)
 {
 	fprintf(out, "%" PRIu64 " samples in %.1f s at %.0f Hz\n", profile->total,
 		(double)profile->duration / SECOND, SECOND / (double)profile->period);
-	for (unsigned i = 0; i < profile->vms->len; i++)
-		fprintf(out, "VM: %s\n", (const char *)profile->vms->pdata[i]);
+	for (unsigned i = 0; i < MIN(profile->vms->len, MAX_VMS + 1); i++)
+		fprintf(out, "VM: %s\n",
+			i < MAX_VMS ? (const char *)profile->vms->pdata[i] : "and more");
 	if (!profile->vms->len)
 		fputs("VM: none\n", out);
 

@@ -1,37 +1,43 @@
-/* The code that one program has mapped, and the adapters' window on its process. */
+/* The code that one program has mapped. */
 #pragma once
 
-#include "user/process/procfs.h"
-#include "user/symbol/object_cache.h"
+#include "user/process/identity.h"
+#include "user/symbol/binary_cache.h"
+
+/* The kernel's default for all kinds of mappings together. */
+#define MAX_MAPPINGS 65530
 
 struct mapping {
-	struct span span;
-	char *path; /* empty for anonymous memory */
-	uint64_t file_offset;
+	struct mapping_report report; /* its path is empty for anonymous memory */
+	/* Set by address_space_open_files(): */
+	bool is_opened;
+	int open_error;
 	struct mapped_code code;
-	uint64_t bias; /* an address minus this is the object's own */
+	uint64_t bias; /* an address minus this is the ELF file's own */
 };
 
 struct address_space {
-	struct target target; /* first, so that the two pointers convert */
 	const struct identity *identity;
-	struct object_cache *objects;
+	struct binary_cache *binaries;
 	struct range_map *mappings;
-	int memory_fd;
+	bool has_unopened_files;
+	bool is_over_limit;
+	size_t next_recheck_size;
 };
 
 /* Starts with the parent's mappings, if there is a parent. */
 void address_space_init(struct address_space *space, const struct identity *identity,
-			struct object_cache *objects, const struct address_space *parent);
+			struct binary_cache *binaries, const struct address_space *parent);
 void address_space_clear(struct address_space *space);
 
-/* Returns whether any address changed its meaning. */
+/* Returns whether addresses that had a meaning may have another now. */
 bool address_space_add(struct address_space *space, const struct mapping_report *report);
+/* Call at a tick: the files may not be there later. */
+void address_space_open_files(struct address_space *space);
 /*
  * The kernel reports no munmap, so memory once reported as anonymous code may hold data by now,
  * such as a JIT's drafts. This makes the anonymous mappings what /proc says they are.
  */
 void address_space_recheck_anonymous(struct address_space *space);
+
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
-/* The name that programs call the function at `address` by, if an ifunc chose it; or NULL. */
-const char *address_space_ifunc_name(struct address_space *space, uint64_t address);

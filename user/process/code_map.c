@@ -10,7 +10,7 @@
 
 #include "user/clock.h"
 
-#define PATH_FORMAT "/tmp/perf-%d.map"
+#define NAME_FORMAT "perf-%d.map"
 /* File times and process start times both come from coarse clocks. */
 #define CLOCK_SLACK (20 * MILLISECOND)
 
@@ -22,8 +22,20 @@ void code_map_init(struct code_map *map, struct identity *identity, uint64_t not
 				  .listener = listener };
 }
 
+void code_map_inherit(struct code_map *map, const struct code_map *parent)
+{
+	struct perf_map *source = parent->current ?: parent->inherited;
+
+	if (!source)
+		return;
+	map->inherited = perf_map_share(source);
+	map->inherited_position =
+		parent->current ? perf_map_position(source) : parent->inherited_position;
+}
+
 void code_map_clear(struct code_map *map)
 {
+	perf_map_free(map->inherited);
 	perf_map_free(map->current);
 	perf_map_free(map->upcoming);
 }
@@ -73,8 +85,8 @@ static const char *reason_to_refuse(struct code_map *map, const struct stat *fil
 bool code_map_refresh(struct code_map *map)
 {
 	static uint32_t last_id;
-	g_autofree char *path = g_strdup_printf(PATH_FORMAT, map->identity->inner_pid);
-	int fd = identity_open_file(map->identity, path);
+	g_autofree char *name = g_strdup_printf(NAME_FORMAT, map->identity->inner_pid);
+	int fd = map->identity->inner_pid ? identity_open_temporary(map->identity, name) : -ENOENT;
 	struct stat file = { 0 };
 
 	switch_to_upcoming(map);
@@ -121,12 +133,17 @@ void code_map_move_to_end(struct code_map *map)
 
 const struct code_entry *code_map_find(const struct code_map *map, uint64_t address)
 {
-	return map->current ? perf_map_find(map->current, address) : NULL;
+	const struct code_entry *entry = map->current ? perf_map_find(map->current, address) : NULL;
+
+	if (entry || !map->inherited)
+		return entry;
+	entry = perf_map_find(map->inherited, address);
+	return entry && entry->position < map->inherited_position ? entry : NULL;
 }
 
 void code_map_report(struct code_map *map, struct profile *profile)
 {
-	g_autofree char *path = g_strdup_printf(PATH_FORMAT, map->identity->inner_pid);
+	g_autofree char *path = g_strdup_printf("/tmp/" NAME_FORMAT, map->identity->inner_pid);
 	const struct perf_map_faults *faults = &map->faults;
 
 	collect_faults(map);
@@ -140,7 +157,8 @@ void code_map_report(struct code_map *map, struct profile *profile)
 			    "Skipped the last line of %s: with no newline, it may be half written.",
 			    path);
 	if (faults->over_limit)
-		profile_say(profile->notes,
-			    "Stopped using %s: it exceeds %llu GiB or %u live entries.", path,
-			    PERF_MAP_MAX_BYTES >> 30, PERF_MAP_MAX_ENTRIES);
+		profile_say(
+			profile->notes,
+			"Stopped using %s: it has %llu GiB unread, %u live entries, or an endless line.",
+			path, PERF_MAP_MAX_BACKLOG >> 30, PERF_MAP_MAX_ENTRIES);
 }

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "bpf/record.h"
-#include "user/process/procfs.h"
+#include "user/process/identity.h"
 #include "user/profile/profile.h"
 #include "vmmap/perf_map.h"
 
@@ -27,12 +27,17 @@ struct code_map {
 	/* That version, while there are still ticks to come from before it was written. */
 	struct perf_map *upcoming;
 
+	/* A fork runs its parent's code, as the parent's map stood up to `inherited_position`. */
+	struct perf_map *inherited;
+	uint64_t inherited_position;
+
 	struct perf_map_faults faults;
 	const char *refusal;
 };
 
 void code_map_init(struct code_map *map, struct identity *identity, uint64_t not_before,
 		   struct code_map_listener listener);
+void code_map_inherit(struct code_map *map, const struct code_map *parent);
 void code_map_clear(struct code_map *map);
 
 /* Looks at the file again; once for each batch of ticks. Returns whether `id` changed. */

@@ -1,33 +1,72 @@
 #include "user/process/process.h"
 
-static struct process *create(const struct process_context *context, pid_t pid, uint64_t start_time,
-			      const struct identity *identity, const struct address_space *space)
+#include "user/clock.h"
+#include "user/process/procfs.h"
+
+/* A pc in no known code suggests a mapping that was never reported, but may also be mere junk. */
+#define MIN_LISTING_INTERVAL SECOND
+
+static struct process *create(const struct process_context *context, struct identity identity,
+			      uint64_t start_time, const struct address_space *inherited)
 {
 	struct process *process = g_new0(struct process, 1);
 
 	process->context = context;
-	process->probe.has_new_code = true;
-	identity_init(&process->identity, pid, identity);
-	address_space_init(&process->space, &process->identity, context->objects, space);
-	sites_init(&process->sites, context->profile, &process->space, &process->code_map);
+	process->identity = identity;
+	address_space_init(&process->space, &process->identity, context->binaries, inherited);
+	live_target_init(&process->live, &process->space);
+	sites_init(&process->sites, context->profile, context->lines, &process->live,
+		   &process->code_map);
 	code_map_init(&process->code_map, &process->identity, start_time,
 		      (struct code_map_listener){ sites_on_code_entry, &process->sites });
 	return process;
 }
 
+void process_map(struct process *process, const struct mapping_report *mapping)
+{
+	if (address_space_add(&process->space, mapping))
+		sites_forget(&process->sites, mapping->span);
+}
+
+static void map_listed(void *process, const struct mapping_report *mapping)
+{
+	process_map(process, mapping);
+}
+
+static void list_mappings(struct process *process)
+{
+	process->listed_at = clock_now(CLOCK_MONOTONIC);
+	process->may_lack_mappings = false;
+	procfs_list_code(process->identity.pid, map_listed, process);
+}
+
 struct process *process_find_running(const struct process_context *context, pid_t pid)
 {
-	return create(context, pid, procfs_start_time(pid), NULL, NULL);
+	struct process *process =
+		create(context, identity_of(pid, 0), procfs_start_time(pid), NULL);
+
+	list_mappings(process);
+	/* After the mappings: if it execs in between, earlier ticks must not match them. */
+	process->program = procfs_program(pid);
+	return process;
 }
 
 struct process *process_fork(const struct process *parent, pid_t pid, uint64_t time)
 {
-	return create(parent->context, pid, time, &parent->identity, &parent->space);
+	struct process *process = create(parent->context, identity_of(pid, parent->identity.pid),
+					 time, &parent->space);
+
+	code_map_inherit(&process->code_map, &parent->code_map);
+	process->program = parent->program;
+	process->may_lack_mappings = parent->may_lack_mappings;
+	return process;
 }
 
-struct process *process_exec(const struct process *old, uint64_t time)
+struct process *process_exec(const struct process_context *context, pid_t pid,
+			     const struct process *old, uint64_t time)
 {
-	return create(old->context, old->identity.pid, time, &old->identity, NULL);
+	return create(context, old ? identity_copy(&old->identity) : identity_of(pid, 0), time,
+		      NULL);
 }
 
 static void publish_settings(struct process *process)
@@ -47,52 +86,47 @@ static void publish_settings(struct process *process)
 			MAX_PROCESSES);
 }
 
-void process_finish(struct process *process)
+void process_close_interval(struct process *process)
 {
 	struct profile *profile = process->context->profile;
-	pid_t pid = process->identity.pid;
 
+	code_map_report(&process->code_map, profile);
+	vm_probe_report(&process->probe, process->identity.pid, process->code_map.id, profile);
+	if (process->space.is_over_limit)
+		profile_say(profile->notes,
+			    "Process %d has over %d mappings of code, so its frames have no names.",
+			    process->identity.pid, MAX_MAPPINGS);
+	sites_forget(&process->sites, EVERYWHERE);
+}
+
+void process_finish(struct process *process)
+{
 	if (process->last_batch) {
 		code_map_refresh(&process->code_map);
 		code_map_move_to_end(&process->code_map);
 	}
-	code_map_report(&process->code_map, profile);
-	vm_probe_report(&process->probe, pid, process->code_map.id, profile);
+	process_close_interval(process);
 
 	if (process->probe.vm || process->code_map.id)
-		sampler_set_settings(process->context->sampler, pid, NULL);
+		sampler_set_settings(process->context->sampler, process->identity.pid, NULL);
 	sites_clear(&process->sites);
 	vm_probe_clear(&process->probe);
 	code_map_clear(&process->code_map);
+	live_target_clear(&process->live);
 	address_space_clear(&process->space);
 	identity_clear(&process->identity);
 	g_free(process);
 }
 
-void process_map(struct process *process, const struct mapping_report *mapping)
-{
-	const struct mapping *old = address_space_find(&process->space, mapping->span.start);
-	/* When anonymous code grows, the kernel reports all of it again. */
-	bool stays_anonymous = !mapping->inode && old && !*old->path;
-
-	if (address_space_add(&process->space, mapping) && !stays_anonymous)
-		sites_forget(&process->sites, mapping->span);
-	process->probe.has_new_code |= mapping->inode != 0;
-}
-
-static void map_listed(void *process, const struct mapping_report *mapping)
-{
-	process_map(process, mapping);
-}
-
-int process_list_mappings(struct process *process)
-{
-	return procfs_list_code(process->identity.pid, map_listed, process);
-}
-
 static void look_around(struct process *process, uint64_t now, bool for_code_map)
 {
-	bool changed = vm_probe_advance(&process->probe, &process->space, now);
+	if (process->space.has_unopened_files) {
+		identity_refresh(&process->identity);
+		address_space_open_files(&process->space);
+		process->probe.has_new_code = true;
+	}
+
+	bool changed = vm_probe_advance(&process->probe, &process->live, now);
 
 	sites_set_vm(&process->sites, process->probe.vm);
 	if (for_code_map)
@@ -101,14 +135,27 @@ static void look_around(struct process *process, uint64_t now, bool for_code_map
 		publish_settings(process);
 }
 
-void process_prepare(struct process *process, uint64_t now)
+void process_prepare(struct process *process)
 {
-	look_around(process, now, true);
+	look_around(process, clock_now(CLOCK_MONOTONIC), true);
 	code_map_move_to_end(&process->code_map);
+}
+
+static bool needs_listing(const struct process *process, const struct sample_record *tick)
+{
+	return process->may_lack_mappings ||
+	       (!address_space_find(&process->space, tick->user_pc) &&
+		tick->time > process->listed_at + MIN_LISTING_INTERVAL);
 }
 
 void process_move_to(struct process *process, const struct sample_record *tick, uint64_t batch)
 {
+	process->program = tick->program;
+	if (needs_listing(process, tick) && procfs_program(process->identity.pid) == tick->program)
+		list_mappings(process);
+	/* The lines of a map that it had before it was found are all in the past. */
+	if (!process->last_batch && process->listed_at && !process->code_map.id)
+		process_prepare(process);
 	look_around(process, tick->time, batch != process->last_batch);
 	process->last_batch = batch;
 	process->probe.samples++;

@@ -8,32 +8,40 @@
 /* What all processes of a capture share. */
 struct process_context {
 	struct sampler *sampler;
-	struct object_cache *objects;
+	struct binary_cache *binaries;
 	struct profile *profile;
+	struct line_queue *lines;
 };
 
 struct process {
 	const struct process_context *context;
+	uint64_t program;   /* its fingerprint; zero until /proc or a tick has told it */
+	uint64_t listed_at; /* when its mappings were last read from /proc */
+	bool may_lack_mappings;
+	uint64_t last_batch; /* in which it had a tick; zero if it never had one */
+
 	struct identity identity;
 	struct address_space space;
+	struct live_target live;
 	struct code_map code_map;
 	struct vm_probe probe;
 	struct sites sites;
-	uint64_t last_batch; /* in which it had a tick */
 };
 
 struct process *process_find_running(const struct process_context *context, pid_t pid);
 struct process *process_fork(const struct process *parent, pid_t pid, uint64_t time);
-/* The program that takes the place of `old`, which the caller still has to finish. */
-struct process *process_exec(const struct process *old, uint64_t time);
-/* Names what still can be, leaves its remarks in the profile, and frees it. */
+/* The program that takes the place of `old`, if that is known. The caller still has to finish it.
+ */
+struct process *process_exec(const struct process_context *context, pid_t pid,
+			     const struct process *old, uint64_t time);
+/* Names what still can be, and leaves its remarks in the profile, which may then be emptied. */
+void process_close_interval(struct process *process);
+/* Closes the interval and frees it. */
 void process_finish(struct process *process);
 
 void process_map(struct process *process, const struct mapping_report *mapping);
-/* Reads its mappings from /proc. Returns 0 or -errno. */
-int process_list_mappings(struct process *process);
-/* Finds its VM and code map before the first tick. */
-void process_prepare(struct process *process, uint64_t now);
+/* Finds its VM and reads its code map, as of now. */
+void process_prepare(struct process *process);
 /* Brings what is known of it to the time of a tick. */
 void process_move_to(struct process *process, const struct sample_record *tick, uint64_t batch);
 void process_weigh_descriptor(struct process *process, bool sample_agrees);

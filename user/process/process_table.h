@@ -5,17 +5,24 @@
 
 struct process_table;
 
-struct process_table *process_table_new(struct sampler *sampler, struct profile *profile,
-					bool follows_children);
-/* Finishes every process that is left. */
+/* What the table would like to be called again for, even if no tick comes. */
+struct table_wishes {
+	bool vm_is_starting;
+	bool has_things_to_release;
+};
+
+struct process_table *process_table_new(struct sampler *sampler, struct binary_cache *binaries,
+					struct profile *profile, enum scope scope);
 void process_table_free(struct process_table *table);
 
-/* Takes in a process that is running now. Returns 0 or -errno. */
-int process_table_add(struct process_table *table, pid_t pid);
+/* Takes in a process that is running now, and readies it for its first tick. */
+void process_table_add(struct process_table *table, pid_t pid);
 
 /* Feed these in time order. */
 void process_table_apply(struct process_table *table, const struct side_event *event);
-/* The tick's process as it was at the tick. NULL only for a tick with no user context. */
+/* The program of a tick with a user context, as it was then. NULL if that cannot be learned. */
 struct process *process_table_at(struct process_table *table, const struct sample_record *tick);
-/* Returns whether the batch had a tick of a VM that is still starting. */
-bool process_table_end_batch(struct process_table *table);
+struct table_wishes process_table_end_batch(struct process_table *table);
+/* See process_close_interval(). */
+void process_table_close_interval(struct process_table *table);
+void process_table_finish_all(struct process_table *table);

@@ -1,10 +1,9 @@
 #include "user/process/sites.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "user/symbol/demangle.h"
-
-#define EVERYWHERE ((struct span){ 0, UINT64_MAX })
 
 static int compare_addresses(const void *left, const void *right, void *unused)
 {
@@ -13,12 +12,13 @@ static int compare_addresses(const void *left, const void *right, void *unused)
 	return (a > b) - (a < b);
 }
 
-void sites_init(struct sites *sites, struct profile *profile, struct address_space *space,
-		const struct code_map *code_map)
+void sites_init(struct sites *sites, struct profile *profile, struct line_queue *lines,
+		struct live_target *live, const struct code_map *code_map)
 {
 	*sites = (struct sites){
 		.profile = profile,
-		.space = space,
+		.lines = lines,
+		.live = live,
 		.code_map = code_map,
 		.by_address = g_tree_new_full(compare_addresses, NULL, NULL, g_free),
 	};
@@ -42,38 +42,37 @@ static const struct module *module_of(struct sites *sites, const struct mapping 
 {
 	const struct segment *segment = mapping->code.segment;
 
-	if (!mapping->code.object)
-		return NULL;
-	return profile_module(sites->profile, &(struct module){
-						      .path = mapping->path,
-						      .build_id = mapping->code.object->build_id,
-						      .start = segment->span.start,
-						      .end = segment->span.end,
-						      .file_offset = segment->file_offset,
-					      });
+	return profile_module(sites->profile,
+			      &(struct module){
+				      .path = mapping->report.path,
+				      .build_id = mapping->code.binary->object->build_id,
+				      .start = segment->span.start,
+				      .end = segment->span.end,
+				      .file_offset = segment->file_offset,
+			      });
 }
 
 static frame_id file_frame(struct sites *sites, const struct site *site,
 			   const struct mapping *mapping, const char *name)
 {
-	uint64_t address = site->function.start ?: site->address;
+	struct binary *binary = mapping->code.binary;
+	struct frame frame = {
+		.name = name,
+		.kind = site->is_managed ? FRAME_MANAGED : FRAME_NATIVE,
+		.module = module_of(sites, mapping),
+		.address = site->address - mapping->bias,
+	};
 
-	return profile_frame(sites->profile,
-			     (struct frame){
-				     .name = name,
-				     .kind = site->is_managed ? FRAME_MANAGED : FRAME_NATIVE,
-				     .module = module_of(sites, mapping),
-				     .address = mapping->code.object ? address - mapping->bias : 0,
-			     });
+	return binary->dwarf ? line_queue_frame(sites->lines, binary, frame)
+			     : profile_frame(sites->profile, frame);
 }
 
 static bool name_by_symbol(struct sites *sites, struct site *site, const struct mapping *mapping)
 {
 	struct symbol symbol;
 
-	if (!mapping->code.object ||
-	    !symbol_table_function_at(mapping->code.object->symbols, site->address - mapping->bias,
-				      &symbol))
+	if (!mapping->code.binary ||
+	    !binary_function_at(mapping->code.binary, site->address - mapping->bias, &symbol))
 		return false;
 
 	g_autofree char *name =
@@ -81,8 +80,7 @@ static bool name_by_symbol(struct sites *sites, struct site *site, const struct 
 			? sites->vm->adapter->symbol_name(sites->vm, site->address, symbol.name)
 			: demangle(symbol.name);
 
-	site->function =
-		(struct span){ symbol.span.start + mapping->bias, symbol.span.end + mapping->bias };
+	site->function = span_shifted(symbol.span, mapping->bias);
 	site->frame = file_frame(sites, site, mapping, name);
 	return true;
 }
@@ -99,28 +97,66 @@ static void name_by_place(struct sites *sites, struct site *site, const struct m
 {
 	const char *own =
 		sites->vm ? sites->vm->adapter->own_symbol(sites->vm, site->address) : NULL;
-	g_autofree char *file = g_path_get_basename(mapping->path);
-	g_autofree char *place = g_strdup_printf(
-		"%s+0x%" PRIx64, file, site->address - mapping->span.start + mapping->file_offset);
+	g_autofree char *file = g_path_get_basename(mapping->report.path);
+	g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, file,
+						 site->address - mapping->report.span.start +
+							 mapping->report.file_offset);
 
-	if (mapping->code.object) {
+	if (mapping->code.binary && site->is_managed && !mapping->code.binary->debug_file &&
+	    !object_has_section(mapping->code.binary->object, ".symtab"))
+		profile_say(
+			sites->profile->notes,
+			"%s is stripped. To name its code, pass the folder of its debug file with --symbols.",
+			mapping->report.path);
+	if (mapping->code.binary) {
 		site->frame = file_frame(sites, site, mapping, own ?: place);
 		return;
 	}
 	/* Some VMs buffer their map, or write it only when asked. */
 	site->awaits_name = true;
-	site->frame = profile_placeholder(sites->profile,
-					  site->is_managed ? FRAME_MANAGED : FRAME_NATIVE);
-	if (*mapping->path)
-		profile_fill_placeholder(sites->profile, site->frame,
-					 file_frame(sites, site, mapping, place));
+	site->frame = profile_draft_frame(
+		sites->profile, (struct frame){
+					.name = *mapping->report.path ? place : UNKNOWN_FRAME,
+					.kind = site->is_managed ? FRAME_MANAGED : FRAME_NATIVE,
+				});
+}
+
+static const char *explain_open_error(int err)
+{
+	switch (-err) {
+	case EINVAL:
+		return "it is not a regular file";
+	case ENOEXEC:
+		return "it is damaged, or its tables exceed 512 MiB";
+	case ENOENT:
+	case ESTALE:
+		return "it was gone or changed before it could be opened";
+	default:
+		return strerror(-err);
+	}
+}
+
+static void load_names(struct sites *sites, const struct mapping *mapping)
+{
+	const struct address_space *space = sites->live->space;
+	struct object_place place = { identity_root(space->identity), mapping->report.path };
+	const char *remark =
+		mapping->code.binary
+			? binary_cache_load_names(space->binaries, mapping->code.binary, place)
+			: NULL;
+
+	if (remark)
+		profile_say(sites->profile->notes, "%s %s.", place.path, remark);
+	if (mapping->open_error)
+		profile_say(sites->profile->notes, "%s has no names: %s.", place.path,
+			    explain_open_error(mapping->open_error));
 }
 
 static bool vm_manages(const struct sites *sites, uint64_t address)
 {
 	struct target_mapping mapping;
 
-	return sites->vm && target_mapping_at(&sites->space->target, address, &mapping) &&
+	return sites->vm && target_mapping_at(&sites->live->target, address, &mapping) &&
 	       sites->vm->adapter->is_managed(sites->vm, &mapping);
 }
 
@@ -131,7 +167,7 @@ struct site *sites_at(struct sites *sites, uint64_t address)
 	if (site)
 		return site;
 
-	const struct mapping *mapping = address_space_find(sites->space, address);
+	const struct mapping *mapping = address_space_find(sites->live->space, address);
 	const struct code_entry *entry = code_map_find(sites->code_map, address);
 
 	if (!mapping && !entry)
@@ -140,6 +176,8 @@ struct site *sites_at(struct sites *sites, uint64_t address)
 	site = g_new(struct site, 1);
 	*site = (struct site){ .address = address, .is_managed = vm_manages(sites, address) };
 	g_tree_insert(sites->by_address, &site->address, site);
+	if (mapping)
+		load_names(sites, mapping);
 	if (mapping && name_by_symbol(sites, site, mapping))
 		return site;
 	if (entry)
@@ -162,7 +200,7 @@ static const char *find_entry_name(struct sites *sites, const struct site *site,
 {
 	const struct code_entry *entry = code_map_find(sites->code_map, site->address);
 	frame_id frame = entry ? code_entry_frame(sites, entry) : site->frame;
-	const char *name = entry ? NULL : vm_name ?: address_space_ifunc_name(sites->space, site->address);
+	const char *name = entry ? NULL : vm_name ?: live_target_ifunc_name(sites->live, site->address);
 
 	return name ? profile_text(sites->profile, name)
 		    : profile_frame_at(sites->profile, frame)->name;
@@ -188,7 +226,7 @@ static struct site *first_site_in(struct sites *sites, struct span span)
 	return site && site->address < span.end ? site : NULL;
 }
 
-/* A placeholder is kept through anything but the line that names it, or a new file in its place. */
+/* A draft is kept through anything but the line that names it, or a new file in its place. */
 static void forget_named(struct sites *sites, struct span span)
 {
 	for (struct site *site; (site = first_site_in(sites, span));) {
@@ -211,6 +249,13 @@ void sites_set_vm(struct sites *sites, struct vm *vm)
 	sites->vm = vm;
 }
 
+static void name_draft(struct sites *sites, const struct site *site, const struct code_entry *entry)
+{
+	frame_id named = code_entry_frame(sites, entry);
+
+	profile_revise_frame(sites->profile, site->frame, *profile_frame_at(sites->profile, named));
+}
+
 void sites_on_code_entry(void *context, const struct code_entry *entry)
 {
 	struct sites *sites = context;
@@ -221,8 +266,7 @@ void sites_on_code_entry(void *context, const struct code_entry *entry)
 	}
 	for (struct site *site; (site = first_site_in(sites, entry->span));) {
 		if (site->awaits_name)
-			profile_fill_placeholder(sites->profile, site->frame,
-						 code_entry_frame(sites, entry));
+			name_draft(sites, site, entry);
 		g_tree_remove(sites->by_address, &site->address);
 	}
 }

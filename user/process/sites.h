@@ -1,9 +1,12 @@
 /* What each address of one program means, worked out once and forgotten when that changes. */
 #pragma once
 
-#include "user/process/address_space.h"
 #include "user/process/code_map.h"
+#include "user/process/line_queue.h"
+#include "user/process/live_target.h"
 #include "vmmap/vm.h"
+
+#define EVERYWHERE ((struct span){ 0, UINT64_MAX })
 
 struct site {
 	uint64_t address;
@@ -14,20 +17,21 @@ struct site {
 	/* Filled in when first asked for: */
 	enum vm_frame frame_state;
 	const char *entry_name;
-	/* The frame is a placeholder, which a perf-map line yet to come may name. */
+	/* The frame is a draft, which a perf-map line yet to come may name. */
 	bool awaits_name;
 };
 
 struct sites {
 	struct profile *profile;
-	struct address_space *space;
+	struct line_queue *lines;
+	struct live_target *live;
 	const struct code_map *code_map;
 	struct vm *vm; /* or NULL */
 	GTree *by_address;
 };
 
-void sites_init(struct sites *sites, struct profile *profile, struct address_space *space,
-		const struct code_map *code_map);
+void sites_init(struct sites *sites, struct profile *profile, struct line_queue *lines,
+		struct live_target *live, const struct code_map *code_map);
 void sites_clear(struct sites *sites);
 
 /* NULL if no code is there. The site lasts until something is forgotten. */

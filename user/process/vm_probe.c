@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "user/clock.h"
+#include "user/process/procfs.h"
 
 #define START_UP_TIME SECOND
 /* An embedder may start its VM at any time, so attempts slow down but never cease. */
@@ -39,21 +40,21 @@ static bool is_withdrawn(const struct vm_probe *probe)
 	return probe->contradictions >= MAX_CONTRADICTIONS;
 }
 
-bool vm_probe_advance(struct vm_probe *probe, struct address_space *space, uint64_t now)
+bool vm_probe_advance(struct vm_probe *probe, struct live_target *live, uint64_t now)
 {
 	static uint32_t last_id;
 	bool recognised = false;
 
 	if (!probe->vm && probe->has_new_code) {
 		probe->has_new_code = false;
-		probe->vm = vm_recognise(&space->target);
+		probe->vm = vm_recognise(&live->target);
 		probe->recognised_at = now;
 		recognised = probe->vm;
 	}
 	if (!probe->vm || probe->id || is_withdrawn(probe) || now < probe->next_attempt_at)
 		return recognised;
 
-	address_space_recheck_anonymous(space);
+	address_space_recheck_anonymous(live->space);
 	probe->problem = probe->vm->adapter->attach(probe->vm);
 	if (probe->problem) {
 		probe->next_attempt_at = now + MIN((now - probe->recognised_at) / BACK_OFF_DIVISOR,
@@ -62,7 +63,7 @@ bool vm_probe_advance(struct vm_probe *probe, struct address_space *space, uint6
 	}
 	probe->id = ++last_id;
 	if (probe->vm->needs_code_map)
-		probe->command = command_with_code_map(probe->vm, space->identity->pid);
+		probe->command = command_with_code_map(probe->vm, live->space->identity->pid);
 	return true;
 }
 
@@ -84,8 +85,8 @@ bool vm_probe_weigh(struct vm_probe *probe, bool agrees)
 	return true;
 }
 
-void vm_probe_report(const struct vm_probe *probe, pid_t pid, bool has_code_map,
-		     struct profile *profile)
+static void report(const struct vm_probe *probe, pid_t pid, bool has_code_map,
+		   struct profile *profile)
 {
 	/* A launcher may be a VM that execs the real one before it has fully started. */
 	bool ended_while_starting =
@@ -108,4 +109,12 @@ void vm_probe_report(const struct vm_probe *probe, pid_t pid, bool has_code_map,
 			    "Process %d has no perf map, so its JIT code is " UNKNOWN_FRAME
 			    ". To name it, start it as: %s",
 			    pid, probe->command);
+}
+
+void vm_probe_report(struct vm_probe *probe, pid_t pid, bool has_code_map, struct profile *profile)
+{
+	if (probe->samples || !probe->was_reported)
+		report(probe, pid, has_code_map, profile);
+	probe->was_reported = true;
+	probe->samples = 0;
 }

@@ -10,6 +10,7 @@ const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
 	[FLAW_TOO_DEEP] = { TRUNCATED_FRAME, "the stack is deeper than the limit" },
 	[FLAW_BROKEN_CHAIN] = { TRUNCATED_FRAME, "the frame-pointer chain breaks before the root" },
 	[FLAW_STACK_UNAVAILABLE] = { TRUNCATED_FRAME, "the kernel did not deliver the stack" },
+	[FLAW_UNKNOWN_PROGRAM] = { TRUNCATED_FRAME, "the program's mappings could not be learned" },
 	[FLAW_NATIVE_GAP] = { GAP_FRAME, "native code under an entry keeps no frame pointer" },
 	[FLAW_CALLBACK_GAP] = { GAP_FRAME, "native code around a callback keeps no frame pointer" },
 	[FLAW_CALLER_GAP] = { GAP_FRAME, "the direct caller of a frameless function is unknown" },
@@ -19,6 +20,7 @@ struct profile_index {
 	GHashTable *texts; /* raw to safe */
 	GStringChunk *safe_texts;
 	GHashTable *modules;
+	GHashTable *lines;
 	GHashTable *frames; /* struct frame to its id plus one */
 	GHashTable *stacks;
 	GByteArray *probe; /* room for a stack to look up */
@@ -28,14 +30,16 @@ static unsigned hash_frame(const void *key)
 {
 	const struct frame *frame = key;
 
-	return g_direct_hash(frame->name) * 31 + g_direct_hash(frame->module);
+	return g_direct_hash(frame->name) * 31 + g_direct_hash(frame->module) +
+	       g_direct_hash(frame->line);
 }
 
 static gboolean equal_frames(const void *left, const void *right)
 {
 	const struct frame *a = left, *b = right;
 
-	return a->name == b->name && a->kind == b->kind && a->module == b->module;
+	return a->name == b->name && a->kind == b->kind && a->module == b->module &&
+	       a->line == b->line;
 }
 
 static unsigned hash_module(const void *module)
@@ -46,6 +50,19 @@ static unsigned hash_module(const void *module)
 static gboolean equal_modules(const void *a, const void *b)
 {
 	return !memcmp(a, b, sizeof(struct module));
+}
+
+static unsigned hash_line(const void *key)
+{
+	const struct source_line *line = key;
+
+	return (g_direct_hash(line->function) * 31 + line->number) * 31 +
+	       g_direct_hash(line->inlined_into);
+}
+
+static gboolean equal_lines(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct source_line));
 }
 
 static unsigned hash_stack(const void *key)
@@ -83,6 +100,7 @@ struct profile *profile_new(void)
 		.texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.safe_texts = g_string_chunk_new(16384),
 		.modules = g_hash_table_new(hash_module, equal_modules),
+		.lines = g_hash_table_new_full(hash_line, equal_lines, g_free, NULL),
 		.frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
 		.stacks = g_hash_table_new(hash_stack, equal_stacks),
 		.probe = g_byte_array_new(),
@@ -97,6 +115,7 @@ void profile_free(struct profile *profile)
 	g_hash_table_unref(index->texts);
 	g_string_chunk_free(index->safe_texts);
 	g_hash_table_unref(index->modules);
+	g_hash_table_unref(index->lines);
 	g_hash_table_unref(index->frames);
 	g_hash_table_unref(index->stacks);
 	g_byte_array_unref(index->probe);
@@ -107,6 +126,17 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(profile->vms);
 	g_ptr_array_unref(profile->notes);
 	g_free(profile);
+}
+
+void profile_empty(struct profile *profile)
+{
+	struct profile *other = profile_new(), empty = *other;
+
+	*other = *profile;
+	*profile = empty;
+	profile->period = other->period;
+	profile->title = profile_text(profile, other->title);
+	profile_free(other);
 }
 
 const char *profile_text(struct profile *profile, const char *raw)
@@ -140,6 +170,20 @@ const struct module *profile_module(struct profile *profile, const struct module
 	return module;
 }
 
+const struct source_line *profile_line(struct profile *profile, struct source_line key)
+{
+	key.function = profile_text(profile, key.function);
+	key.file = profile_text(profile, key.file);
+
+	struct source_line *line = g_hash_table_lookup(profile->index->lines, &key);
+
+	if (!line) {
+		line = g_memdup2(&key, sizeof(key));
+		g_hash_table_add(profile->index->lines, line);
+	}
+	return line;
+}
+
 static frame_id append_frame(struct profile *profile, struct frame frame)
 {
 	g_array_append_val(profile->frames, frame);
@@ -162,16 +206,16 @@ frame_id profile_frame(struct profile *profile, struct frame frame)
 	return id;
 }
 
-frame_id profile_placeholder(struct profile *profile, enum frame_kind kind)
+frame_id profile_draft_frame(struct profile *profile, struct frame frame)
 {
-	return append_frame(profile, (struct frame){ .name = profile_text(profile, UNKNOWN_FRAME),
-						     .kind = kind });
+	frame.name = profile_text(profile, frame.name);
+	return append_frame(profile, frame);
 }
 
-void profile_fill_placeholder(struct profile *profile, frame_id placeholder, frame_id like)
+void profile_revise_frame(struct profile *profile, frame_id draft, struct frame frame)
 {
-	g_array_index(profile->frames, struct frame, placeholder) =
-		*profile_frame_at(profile, like);
+	frame.name = profile_text(profile, frame.name);
+	g_array_index(profile->frames, struct frame, draft) = frame;
 }
 
 void profile_add(struct profile *profile, const struct labels *labels, const frame_id *frames,

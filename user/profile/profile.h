@@ -29,17 +29,26 @@ struct module {
 	uint64_t start, end, file_offset;
 };
 
+/* A place in the source. Where code was inlined, a list that ends with the physical function. */
+struct source_line {
+	const char *function, *file;
+	uint64_t number;
+	const struct source_line *inlined_into;
+};
+
 struct frame {
 	const char *name;
 	enum frame_kind kind;
-	const struct module *module; /* or NULL */
-	uint64_t address;	     /* in the module: a function's start, or an unnamed pc */
+	const struct module *module;	/* or NULL */
+	uint64_t address;		/* in the module: the first pc that was seen */
+	const struct source_line *line; /* or NULL */
 };
 
 /* Strings come from profile_text(); NULL where a label does not apply. */
 struct labels {
 	const char *process, *thread;
 	const char *vm, *vm_tag, *vm_entry;
+	const char *cgroup, *container;
 	uint64_t pid;
 };
 
@@ -57,6 +66,7 @@ enum flaw {
 	FLAW_TOO_DEEP,
 	FLAW_BROKEN_CHAIN,
 	FLAW_STACK_UNAVAILABLE,
+	FLAW_UNKNOWN_PROGRAM,
 	FLAW_NATIVE_GAP,
 	FLAW_CALLBACK_GAP,
 	FLAW_CALLER_GAP,
@@ -89,15 +99,19 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
+/* Leaves only the period and the title. No text, module, line or frame of it stays valid. */
+void profile_empty(struct profile *profile);
 
 /* Returns `raw` made safe as a frame or label. Equal texts get equal pointers. */
 const char *profile_text(struct profile *profile, const char *raw);
 const struct module *profile_module(struct profile *profile, const struct module *module);
+/* Its texts may be raw, but `inlined_into` must come from here. */
+const struct source_line *profile_line(struct profile *profile, struct source_line line);
 /* Frames that differ only in address are one. The name may be raw. */
 frame_id profile_frame(struct profile *profile, struct frame frame);
-/* A frame of its own, unknown until profile_fill_placeholder() makes it read like another. */
-frame_id profile_placeholder(struct profile *profile, enum frame_kind kind);
-void profile_fill_placeholder(struct profile *profile, frame_id placeholder, frame_id like);
+/* A frame that is like no other, so that it can be revised when more is known. */
+frame_id profile_draft_frame(struct profile *profile, struct frame frame);
+void profile_revise_frame(struct profile *profile, frame_id draft, struct frame frame);
 
 void profile_add(struct profile *profile, const struct labels *labels, const frame_id *frames,
 		 uint32_t depth, uint64_t count);

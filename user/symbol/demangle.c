@@ -4,6 +4,8 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "user/symbol/plt.h"
+
 /* Back references let a short symbol stand for gigabytes, so the output is cut off. */
 #define MAX_NAME_SIZE 4096
 
@@ -35,8 +37,10 @@ static void demangle_into(struct output *output, const char *symbol)
 
 char *demangle(const char *symbol)
 {
+	g_autofree char *bare = g_strndup(symbol, strnlen(symbol, MAX_NAME_SIZE));
+	bool is_stub = g_str_has_suffix(bare, PLT_SUFFIX);
 	struct output output = { .name = g_string_new(NULL) };
 
-	demangle_into(&output, symbol);
-	return g_string_free(output.name, FALSE);
+	demangle_into(&output, g_strdelimit(bare, "@", '\0'));
+	return g_string_free(g_string_append(output.name, is_stub ? PLT_SUFFIX : ""), FALSE);
 }

@@ -1,4 +1,4 @@
 #pragma once
 
-/* The C++ or Rust name without parameters or hash; a copy of `symbol` if it is neither. */
+/* A symbol without its version and, for C++ and Rust, demangled without parameters or hash. */
 char *demangle(const char *symbol);

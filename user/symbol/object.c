@@ -8,6 +8,8 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "user/clock.h"
+
 #define MAX_SEGMENTS 256
 #define MAX_BUILD_ID_SIZE 64
 #define MAX_EMBEDDED_SIZE (512 * 1024 * 1024)
@@ -23,7 +25,7 @@ static void read_segments(struct object *object)
 {
 	GElf_Phdr header;
 
-	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(object->elf, i, &header); i++) {
+	for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
 		struct segment segment = {
 			.span = { header.p_vaddr, header.p_vaddr + header.p_memsz },
 			.file_offset = header.p_offset,
@@ -41,11 +43,8 @@ static void read_segments(struct object *object)
 	}
 }
 
-static char *read_build_id(Elf *elf)
+char *build_id_text(const uint8_t *bytes, ssize_t size)
 {
-	const uint8_t *bytes;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, (const void **)&bytes);
-
 	if (size <= 0 || size > MAX_BUILD_ID_SIZE)
 		return NULL;
 
@@ -56,21 +55,92 @@ static char *read_build_id(Elf *elf)
 	return g_string_free(text, FALSE);
 }
 
+static bool has_magic_at(int fd, uint64_t offset)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, (off_t)offset) == SELFMAG &&
+	       !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+/* libelf allocates by the count of sections, which an extension lets a sparse file put at billions.
+ */
+static bool has_plain_header(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || !has_magic_at(fd, 0))
+		return false;
+	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return header.narrow.e_phnum <= MAX_SEGMENTS &&
+		       (header.narrow.e_shnum || !header.narrow.e_shoff);
+	return header.wide.e_phnum <= MAX_SEGMENTS && (header.wide.e_shnum || !header.wide.e_shoff);
+}
+
+static bool has_tables_within_limit(Elf *elf)
+{
+	uint64_t size = 0;
+	GElf_Phdr segment;
+	GElf_Shdr section;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_NOTE || segment.p_type == PT_GNU_EH_FRAME)
+			size += MIN(segment.p_filesz, UINT32_MAX);
+	}
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &section);) {
+		if (section.sh_type == SHT_PROGBITS || section.sh_type == SHT_NOBITS)
+			continue;
+		/* No tool compresses these, and libelf would unpack a string table unasked. */
+		size += section.sh_flags & SHF_COMPRESSED ? UINT32_MAX
+							  : MIN(section.sh_size, UINT32_MAX);
+	}
+	return size <= MAX_TABLES_SIZE;
+}
+
 struct object *object_open(int fd)
 {
+	if (!has_plain_header(fd))
+		return NULL;
+
 	struct object *object = g_new0(struct object, 1);
 
 	elf_version(EV_CURRENT);
 	object->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	fstat(fd, &object->when_opened);
 	object->elf = elf_begin(object->fd, ELF_C_READ, NULL);
 	object->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
-	object->symbols = symbol_table_new(object->elf);
-	if (elf_kind(object->elf) != ELF_K_ELF) {
+	if (elf_kind(object->elf) != ELF_K_ELF || !has_tables_within_limit(object->elf)) {
 		object_free(object);
 		return NULL;
 	}
 	read_segments(object);
-	object->build_id = read_build_id(object->elf);
+
+	const void *id = NULL;
+	ssize_t id_size = dwelf_elf_gnu_build_id(object->elf, &id);
+
+	object->build_id = build_id_text(id, id_size);
+	return object;
+}
+
+bool object_is_refused(int fd)
+{
+	struct object *object = object_open(fd);
+	bool is_refused = !object && has_magic_at(fd, 0);
+
+	object_free(object);
+	return is_refused;
+}
+
+struct object *object_open_bytes(const void *bytes, size_t size)
+{
+	int copy = memfd_create("elf", MFD_CLOEXEC);
+	struct object *object =
+		write(copy, bytes, size) == (ssize_t)size ? object_open(copy) : NULL;
+
+	close(copy);
 	return object;
 }
 
@@ -79,8 +149,10 @@ static struct object *open_from(int fd, off_t start)
 {
 	int copy = memfd_create("embedded-elf", MFD_CLOEXEC);
 	struct object *object = NULL;
+	struct stat file;
 
-	if (sendfile(copy, fd, &start, MAX_EMBEDDED_SIZE) > 0)
+	if (!fstat(fd, &file) && file.st_size - start <= MAX_EMBEDDED_SIZE &&
+	    sendfile(copy, fd, &start, MAX_EMBEDDED_SIZE) > 0)
 		object = object_open(copy);
 	close(copy);
 	return object;
@@ -94,10 +166,7 @@ struct object *object_open_embedded(int fd, uint64_t file_offset, uint64_t *star
 	/* To be mapped, it must begin on a page boundary. */
 	for (uint64_t at = file_offset; at >= page && file_offset - at < MAX_EMBEDDED_SIZE;
 	     at -= page) {
-		char magic[SELFMAG];
-
-		if (pread(fd, magic, SELFMAG, (off_t)at) != SELFMAG ||
-		    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		if (!has_magic_at(fd, at))
 			continue;
 
 		struct object *object = open_from(fd, (off_t)at);
@@ -117,27 +186,57 @@ struct object *object_open_vdso(void)
 {
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
-	if (!image)
-		return NULL;
-
-	ssize_t size = (ssize_t)image->e_shoff + (ssize_t)image->e_shnum * image->e_shentsize;
-	int copy = memfd_create("vdso", MFD_CLOEXEC);
-	struct object *object = write(copy, image, size) == size ? object_open(copy) : NULL;
-
-	close(copy);
-	return object;
+	return image ? object_open_bytes(image, image->e_shoff +
+							(size_t)image->e_shnum * image->e_shentsize)
+		     : NULL;
 }
 
 void object_free(struct object *object)
 {
 	if (!object)
 		return;
-	symbol_table_free(object->symbols);
 	elf_end(object->elf);
 	close(object->fd);
 	g_array_unref(object->segments);
 	g_free(object->build_id);
 	g_free(object);
+}
+
+bool object_is_unchanged(const struct object *object)
+{
+	struct stat now;
+
+	return !fstat(object->fd, &now) && now.st_size == object->when_opened.st_size &&
+	       nanoseconds(now.st_mtim) == nanoseconds(object->when_opened.st_mtim);
+}
+
+const char *object_section_name(const struct object *object, const GElf_Shdr *header)
+{
+	size_t names;
+
+	return elf_getshdrstrndx(object->elf, &names) ? "" : elf_strptr(object->elf, names, header->sh_name) ?: "";
+}
+
+static Elf_Scn *find_section(const struct object *object, const char *name, GElf_Shdr *header)
+{
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, header);) {
+		if (header->sh_type != SHT_NOBITS &&
+		    !strcmp(object_section_name(object, header), name))
+			return at;
+	}
+	return NULL;
+}
+
+bool object_has_section(const struct object *object, const char *name)
+{
+	return find_section(object, name, &(GElf_Shdr){ 0 });
+}
+
+Elf_Scn *object_section(const struct object *object, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = find_section(object, name, header);
+
+	return section && header->sh_size <= MAX_TABLES_SIZE ? section : NULL;
 }
 
 const struct segment *object_code_at(const struct object *object, uint64_t file_offset,

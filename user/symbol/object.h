@@ -1,9 +1,14 @@
 /* An ELF file whose code is mapped somewhere. Addresses are the file's own. */
 #pragma once
 
+#include <gelf.h>
 #include <glib.h>
+#include <sys/stat.h>
 
-#include "user/symbol/symbol_table.h"
+#include "vmmap/target.h"
+
+/* Of the sections that names and unwind rules are read from. libelf would allocate any size. */
+#define MAX_TABLES_SIZE (512 * 1024 * 1024)
 
 struct segment {
 	struct span span;
@@ -13,16 +18,19 @@ struct segment {
 
 struct object {
 	int fd;
+	struct stat when_opened;
 	Elf *elf;
 	char *build_id; /* in hexadecimal, or NULL */
 	GArray *segments;
 	struct span image; /* all segments */
 	struct span data;  /* the writable ones */
-	struct symbol_table *symbols;
 };
 
-/* These return NULL for anything but an ELF file. None takes over `fd`. */
+/* These return NULL for anything but an ELF file within the limits. None takes over `fd`. */
 struct object *object_open(int fd);
+/* Whether the file claims to be ELF, yet cannot be opened. */
+bool object_is_refused(int fd);
+struct object *object_open_bytes(const void *bytes, size_t size);
 /*
  * Opens the ELF file that is stored inside `fd` and has code at `file_offset`, as in an executable
  * with a program appended to it. Sets `start` to where it begins.
@@ -32,8 +40,18 @@ struct object *object_open_embedded(int fd, uint64_t file_offset, uint64_t *star
 struct object *object_open_vdso(void);
 void object_free(struct object *object);
 
+/* Whether what has not been read yet still belongs with what has. */
+bool object_is_unchanged(const struct object *object);
+bool object_has_section(const struct object *object, const char *name);
+/* NULL if there is none, or if it is too large to read. */
+Elf_Scn *object_section(const struct object *object, const char *name, GElf_Shdr *header);
+const char *object_section_name(const struct object *object, const GElf_Shdr *header);
+
 /* The code segment that a mapping of `size` bytes at `file_offset` shows, or NULL. */
 const struct segment *object_code_at(const struct object *object, uint64_t file_offset,
 				     uint64_t size);
 /* Reads from a segment that is never written, so that the file can stand in for memory. */
 bool object_read_constant(const struct object *object, uint64_t address, void *into, size_t size);
+
+/* In hexadecimal; NULL if it is empty or absurdly long. */
+char *build_id_text(const uint8_t *bytes, ssize_t size);

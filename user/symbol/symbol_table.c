@@ -2,8 +2,11 @@
 
 #include <glib.h>
 
-/* A section's header can claim any size, and libelf would allocate it. */
-#define MAX_SECTION_SIZE (512 * 1024 * 1024)
+#include "user/symbol/plt.h"
+
+#define MAX_CALLEE_SIZE 1024
+/* A million symbols can share one enormous name. */
+#define COMPARED_SIZE 256
 
 struct function {
 	uint64_t start;
@@ -14,7 +17,9 @@ struct function {
 };
 
 struct symbol_table {
-	Elf *elf;
+	const struct object *object;
+	Elf *debug_elf; /* or NULL */
+	GStringChunk *made_names;
 	GArray *functions;		   /* by address, one for each; NULL until needed */
 	GArray *ifunc_slots;		   /* likewise */
 	GHashTable *found[SYMBOL_ANY + 1]; /* name to struct span, or to NULL */
@@ -30,23 +35,12 @@ struct cursor {
 	int index;
 };
 
-static bool is_of_sane_size(Elf_Scn *section, GElf_Shdr *header)
-{
-	return gelf_getshdr(section, header) && header->sh_size <= MAX_SECTION_SIZE &&
-	       !(header->sh_flags & SHF_COMPRESSED);
-}
-
 static bool next_section(struct cursor *at)
 {
-	GElf_Shdr linked;
-
 	while ((at->section = elf_nextscn(at->elf, at->section))) {
-		if (is_of_sane_size(at->section, &at->header) && at->header.sh_type == at->type &&
-		    is_of_sane_size(elf_getscn(at->elf, at->header.sh_link), &linked) &&
-		    (at->data = elf_getdata(at->section, NULL))) {
-			at->index = 0;
+		if (gelf_getshdr(at->section, &at->header) && at->header.sh_type == at->type &&
+		    (at->data = elf_getdata(at->section, NULL)))
 			return true;
-		}
 	}
 	return false;
 }
@@ -65,18 +59,25 @@ static const char *next_symbol(struct cursor *at, GElf_Sym *symbol)
 	return NULL;
 }
 
-struct symbol_table *symbol_table_new(Elf *elf)
+struct symbol_table *symbol_table_new(const struct object *object)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
 
-	table->elf = elf;
+	table->object = object;
+	table->made_names = g_string_chunk_new(1024);
 	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
 		table->found[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	return table;
 }
 
+void symbol_table_add_debug_file(struct symbol_table *table, const struct object *debug_file)
+{
+	table->debug_elf = debug_file->elf;
+}
+
 void symbol_table_free(struct symbol_table *table)
 {
+	g_string_chunk_free(table->made_names);
 	g_clear_pointer(&table->functions, g_array_unref);
 	g_clear_pointer(&table->ifunc_slots, g_array_unref);
 	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
@@ -84,10 +85,15 @@ void symbol_table_free(struct symbol_table *table)
 	g_free(table);
 }
 
-/* Prefers the name that programs call: "read" to "__read", and a global to a local alias. */
+/* Prefers the name that programs call: "read" to "__read" or "read@VERSION", and global to local.
+ */
 static uint8_t rank(const GElf_Sym *symbol, const char *name)
 {
-	return 2 * MIN(strspn(name, "_"), 4) + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+	return 4 * (name[0] != '_'   ? 0
+		    : name[1] != '_' ? 1
+				     : 2) +
+	       2 * !!memchr(name, '@', strnlen(name, COMPARED_SIZE)) +
+	       (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -98,12 +104,13 @@ static int compare_functions(const void *left, const void *right)
 		return a->start < b->start ? -1 : 1;
 	if (a->rank != b->rank)
 		return a->rank - b->rank;
-	return (int)(strlen(a->name) - strlen(b->name)) ?: strcmp(a->name, b->name);
+	return (int)(strnlen(a->name, COMPARED_SIZE) - strnlen(b->name, COMPARED_SIZE))
+		       ?: strncmp(a->name, b->name, COMPARED_SIZE);
 }
 
-static void add_functions(struct symbol_table *table, GElf_Word section_type)
+static void add_functions(struct symbol_table *table, Elf *elf, GElf_Word section_type)
 {
-	struct cursor at = { .elf = table->elf, .type = section_type };
+	struct cursor at = { .elf = elf, .type = section_type };
 	GElf_Sym symbol;
 
 	for (const char *name; (name = next_symbol(&at, &symbol));) {
@@ -121,11 +128,8 @@ static void add_functions(struct symbol_table *table, GElf_Word section_type)
 	}
 }
 
-static void load_functions(struct symbol_table *table)
+static void sort_functions(struct symbol_table *table)
 {
-	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
-	add_functions(table, SHT_SYMTAB);
-	add_functions(table, SHT_DYNSYM);
 	g_array_sort(table->functions, compare_functions);
 
 	struct function *all = (struct function *)table->functions->data;
@@ -138,11 +142,8 @@ static void load_functions(struct symbol_table *table)
 	g_array_set_size(table->functions, kept);
 }
 
-static const struct function *function_at(struct symbol_table *table, uint64_t address)
+static const struct function *find_function(const struct symbol_table *table, uint64_t address)
 {
-	if (!table->functions)
-		load_functions(table);
-
 	const struct function *all = (struct function *)table->functions->data;
 	size_t low = 0, high = table->functions->len;
 
@@ -155,6 +156,49 @@ static const struct function *function_at(struct symbol_table *table, uint64_t a
 			high = middle;
 	}
 	return low && address - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+}
+
+struct stub_list {
+	struct symbol_table *table;
+	GArray *functions;
+};
+
+static void add_stub(void *context, const struct plt_stub *stub)
+{
+	struct stub_list *list = context;
+	const struct function *resolver =
+		stub->callee ? NULL : find_function(list->table, stub->resolver);
+
+	if (!stub->callee && !resolver)
+		return;
+
+	g_autofree char *name =
+		g_strdup_printf("%.*s" PLT_SUFFIX, MAX_CALLEE_SIZE, stub->callee ?: resolver->name);
+	struct function function = {
+		.start = stub->address,
+		.size = stub->size,
+		.name = g_string_chunk_insert(list->table->made_names, name),
+	};
+
+	g_array_append_val(list->functions, function);
+}
+
+static const struct function *function_at(struct symbol_table *table, uint64_t address)
+{
+	if (table->functions)
+		return find_function(table, address);
+
+	g_autoptr(GArray) stubs = g_array_new(FALSE, FALSE, sizeof(struct function));
+
+	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
+	add_functions(table, table->object->elf, SHT_SYMTAB);
+	add_functions(table, table->object->elf, SHT_DYNSYM);
+	add_functions(table, table->debug_elf, SHT_SYMTAB);
+	sort_functions(table);
+	plt_list_stubs(table->object, add_stub, &(struct stub_list){ table, stubs });
+	g_array_append_vals(table->functions, stubs->data, stubs->len);
+	sort_functions(table);
+	return find_function(table, address);
 }
 
 bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found)
@@ -187,9 +231,10 @@ bool symbol_table_find(struct symbol_table *table, enum symbol_scope scope, cons
 	struct span *span;
 
 	if (!g_hash_table_lookup_extended(table->found[scope], name, NULL, (void **)&span)) {
-		span = search(table->elf, SHT_DYNSYM, name);
+		span = search(table->object->elf, SHT_DYNSYM, name);
 		if (!span && scope == SYMBOL_ANY)
-			span = search(table->elf, SHT_SYMTAB, name);
+			span = search(table->object->elf, SHT_SYMTAB, name)
+				       ?: search(table->debug_elf, SHT_SYMTAB, name);
 		g_hash_table_insert(table->found[scope], g_strdup(name), span);
 	}
 	if (span)
@@ -218,7 +263,8 @@ const struct ifunc_slot *symbol_table_ifunc_slots(struct symbol_table *table, si
 {
 	if (!table->ifunc_slots) {
 		table->ifunc_slots = g_array_new(FALSE, FALSE, sizeof(struct ifunc_slot));
-		for (struct cursor at = { .elf = table->elf, .type = SHT_RELA }; next_section(&at);)
+		for (struct cursor at = { .elf = table->object->elf, .type = SHT_RELA };
+		     next_section(&at);)
 			add_ifunc_slots(table, at.data);
 	}
 	*count = table->ifunc_slots->len;

@@ -1,9 +1,7 @@
 /* The symbols of one ELF file. Addresses are the file's own. */
 #pragma once
 
-#include <gelf.h>
-
-#include "vmmap/target.h"
+#include "user/symbol/object.h"
 
 struct symbol {
 	struct span span;
@@ -18,8 +16,10 @@ struct ifunc_slot {
 
 struct symbol_table;
 
-/* Reads nothing until it is asked. `elf` must outlive it. */
-struct symbol_table *symbol_table_new(Elf *elf);
+/* Reads nothing until it is asked. The objects must outlive it. */
+struct symbol_table *symbol_table_new(const struct object *object);
+/* Adds the symbols that were stripped from the object. Call before asking for a function. */
+void symbol_table_add_debug_file(struct symbol_table *table, const struct object *debug_file);
 void symbol_table_free(struct symbol_table *table);
 
 bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found);

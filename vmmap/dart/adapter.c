@@ -52,7 +52,7 @@ static void free_vm(struct vm *vm)
 
 	g_free((char *)dart->binary.path);
 	dart_tables_free(dart->tables);
-	dart_symbol_file_free(dart->symbols);
+	g_clear_pointer(&dart->symbols, g_rc_box_release);
 	g_free(dart);
 }
 
@@ -75,6 +75,32 @@ static bool is_managed(const struct vm *vm, const struct target_mapping *mapping
 	       has_symbol(vm, at, SYMBOL_EXPORTED, "_kDartSnapshotBuildId");
 }
 
+static void shift_entry_stub(struct dart_layout *layout, uint64_t by)
+{
+	layout->descriptor.entry_start += by;
+	layout->descriptor.entry_end += by;
+}
+
+/* A JIT generates its stubs anew in each process, but a snapshot's are in the file. */
+static const char *find_stubs_in(struct dart_vm *dart, const struct target_mapping *code)
+{
+	struct target *target = dart->vm.target;
+	struct dart_layout *layout = target->recall(target, code->span.start, "dart layout");
+	const char *problem = NULL;
+
+	if (!layout) {
+		layout = g_rc_box_new0(struct dart_layout);
+		problem = dart_find_thread_fields(target, code->span, layout);
+		shift_entry_stub(layout, -code->bias);
+		if (!problem)
+			target->remember(target, code->span.start, "dart layout", layout, NULL);
+	}
+	dart->layout = *layout;
+	shift_entry_stub(&dart->layout, code->bias);
+	g_rc_box_release(layout);
+	return problem;
+}
+
 static const char *find_stubs(struct dart_vm *dart, struct target_mapping *stubs)
 {
 	struct target *target = dart->vm.target;
@@ -87,7 +113,7 @@ static const char *find_stubs(struct dart_vm *dart, struct target_mapping *stubs
 		    (!stubs->is_elf && g_str_has_suffix(stubs->path, ".snapshot")))
 			continue;
 
-		const char *here = dart_find_thread_fields(target, stubs->span, &dart->layout);
+		const char *here = find_stubs_in(dart, stubs);
 
 		if (here != dart_no_stubs)
 			problem = here;
@@ -109,10 +135,10 @@ static const char *attach(struct vm *vm)
 {
 	struct dart_vm *dart = (struct dart_vm *)vm;
 	struct target_mapping stubs;
-	const char *problem = dart_find_thread_slot(vm->target, dart->accessor, &dart->layout);
+	const char *problem = find_stubs(dart, &stubs);
 
 	if (!problem)
-		problem = find_stubs(dart, &stubs);
+		problem = dart_find_thread_slot(vm->target, dart->accessor, &dart->layout);
 	/* Once there are stubs, the static initialisers that fill the tables have run. */
 	if (!problem)
 		problem = dart_tables_read(vm->target, &dart->binary, dart->layout.dart_tag,
@@ -136,19 +162,21 @@ static char *symbol_name(const struct vm *vm, uint64_t address, const char *raw)
 
 static struct dart_symbol_file *read_symbol_file(const struct dart_vm *dart)
 {
-	g_autofree char *path = g_strconcat(dart->binary.path, ".sym", NULL);
-	int fd = dart->vm.target->open_file(dart->vm.target, path);
+	struct target *target = dart->vm.target;
+	struct dart_symbol_file *file =
+		target->recall(target, dart->accessor.start, "dart symbols");
+	uint64_t accessor = dart->accessor.start - dart->binary.bias;
+	int fd = file ? -1 : target->open_beside(target, dart->accessor.start, ".sym");
 
 	if (fd < 0)
-		return NULL;
-
-	struct dart_symbol_file *file = dart_symbol_file_read(fd);
-	uint64_t accessor = dart->accessor.start - dart->binary.bias;
-
+		return file;
+	file = dart_symbol_file_read(fd);
 	close(fd);
 	/* The SDK may have been upgraded under the running VM. */
 	if (file && g_strcmp0(dart_symbol_file_find(file, accessor), THREAD_ACCESSOR) != 0)
-		g_clear_pointer(&file, dart_symbol_file_free);
+		g_clear_pointer(&file, g_rc_box_release);
+	if (file)
+		target->remember(target, dart->accessor.start, "dart symbols", file, NULL);
 	return file;
 }
 

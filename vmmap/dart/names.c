@@ -31,6 +31,7 @@ static struct rewrite perf_map_rewrites[] = {
 	{ "^dart\\.core_(bool|double|int|num)_", "::\\1." },
 	{ "^" LIBRARY "(_*[A-Z](?:[A-Za-z0-9$]|&_*)*)_", "::\\1." },
 	{ "^::", "" },
+	{ "(?<=\\w)\\|(?=\\w)", "." }, /* an extension's member */
 	{ "^([^.]+)\\.\\1\\.(?=$|_<)", "new \\1" },
 	{ "^([^.]+)\\.\\1\\.", "new \\1." },
 	{ "(^|\\.)([^.]+)_\\2$", "\\1\\2" }, /* a tear-off */

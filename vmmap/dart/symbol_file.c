@@ -1,6 +1,7 @@
 #include "vmmap/dart/symbol_file.h"
 
 #include <glib.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,22 +28,16 @@ struct dart_symbol_file *dart_symbol_file_read(int fd)
 		return NULL;
 
 	size_t size = status.st_size;
-	g_autofree struct dart_symbol_file *file = g_malloc0(sizeof(*file) + size);
-
-	if (pread(fd, (char *)file + file_start, size, 0) != (ssize_t)size)
-		return NULL;
-
+	struct dart_symbol_file *file = g_rc_box_alloc0(sizeof(*file) + size);
+	bool is_whole = pread(fd, (char *)file + file_start, size, 0) == (ssize_t)size;
 	size_t names_start = sizeof(file->count) + file->count * sizeof(struct function);
 
-	if (names_start > size)
+	if (!is_whole || names_start > size) {
+		g_rc_box_release(file);
 		return NULL;
+	}
 	file->names_size = size - names_start;
-	return g_steal_pointer(&file);
-}
-
-void dart_symbol_file_free(struct dart_symbol_file *file)
-{
-	g_free(file);
+	return file;
 }
 
 static int locate(const void *key, const void *element)

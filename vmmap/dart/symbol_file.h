@@ -5,8 +5,7 @@
 
 struct dart_symbol_file;
 
-/* Returns NULL if `fd` holds something else. */
+/* Returns a reference-counted box, or NULL if `fd` holds something else. */
 struct dart_symbol_file *dart_symbol_file_read(int fd);
-void dart_symbol_file_free(struct dart_symbol_file *file);
 /* `address` is the ELF file's own. Returns NULL if no function holds it. */
 const char *dart_symbol_file_find(const struct dart_symbol_file *file, uint64_t address);

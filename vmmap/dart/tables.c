@@ -15,20 +15,30 @@
 #define MAX_NATIVE_ARGUMENTS 64
 #define MAX_TAGS 64
 #define MAX_ENTRIES 16384
+#define MAX_IMPORTS 256
 #define MAX_JOINED_NAMES_SIZE 120
 
-struct dart_tables {
+/* What is the same in every process of one binary. */
+struct file_tables {
 	GPtrArray *tags;
-	GHashTable *entries; /* by address */
+	GHashTable *entries; /* by the file's own address */
+	/* Those in other libraries, such as sin. Their address is that of the pointer to them. */
+	GPtrArray *imports;
 	char *version;
 	bool has_runtime_entries;
 	bool has_interpreter;
 };
 
+struct dart_tables {
+	struct file_tables *file;
+	uint64_t bias;
+	uint64_t imported[]; /* where each of the imports is in this process */
+};
+
 struct reader {
 	struct target *target;
 	const struct target_mapping *binary;
-	struct dart_tables *tables;
+	struct file_tables *tables;
 };
 
 /* Some product builds drop the tag table. These ids hold in every build that has one. */
@@ -64,6 +74,12 @@ static bool is_identifier(const char *text)
 	       !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")];
 }
 
+static struct dart_entry *new_entry(uint64_t address, enum dart_entry_kind kind, const char *name)
+{
+	return g_memdup2(&(struct dart_entry){ address, kind, g_strdup(name) },
+			 sizeof(struct dart_entry));
+}
+
 static void free_entry(void *entry)
 {
 	g_free(((struct dart_entry *)entry)->name);
@@ -85,7 +101,7 @@ static void add_alias(struct dart_entry *entry, const char *name)
 	entry->name = g_strconcat(before, "|", fits ? name : "...", NULL);
 }
 
-static void add_entry(struct dart_tables *tables, uint64_t address, enum dart_entry_kind kind,
+static void add_entry(struct file_tables *tables, uint64_t address, enum dart_entry_kind kind,
 		      const char *name)
 {
 	struct dart_entry *entry = g_hash_table_lookup(tables->entries, &address);
@@ -93,15 +109,17 @@ static void add_entry(struct dart_tables *tables, uint64_t address, enum dart_en
 	if (entry) {
 		add_alias(entry, name);
 	} else if (g_hash_table_size(tables->entries) < MAX_ENTRIES) {
-		entry = g_new(struct dart_entry, 1);
-		*entry = (struct dart_entry){ address, kind, g_strdup(name) };
+		entry = new_entry(address, kind, name);
 		g_hash_table_insert(tables->entries, &entry->address, entry);
 	}
 }
 
-static void read_entry(const struct reader *reader, const char *name, const uint64_t row[3])
+static void read_entry(const struct reader *reader, const char *name, const uint64_t row[3],
+		       uint64_t row_address)
 {
-	struct dart_tables *tables = reader->tables;
+	struct file_tables *tables = reader->tables;
+	bool is_own = span_contains(reader->binary->span, row[1]);
+	uint64_t bias = reader->binary->bias;
 	struct target_mapping code;
 
 	if (!target_mapping_at(reader->target, row[1], &code))
@@ -110,13 +128,18 @@ static void read_entry(const struct reader *reader, const char *name, const uint
 		if (!g_str_has_prefix(name, runtime_prefixes[i].prefix))
 			continue;
 		name += strlen(runtime_prefixes[i].prefix);
-		add_entry(tables, row[1], runtime_prefixes[i].kind, name);
+		if (is_own)
+			add_entry(tables, row[1] - bias, runtime_prefixes[i].kind, name);
+		else if (tables->imports->len < MAX_IMPORTS)
+			g_ptr_array_add(tables->imports,
+					new_entry(row_address + sizeof(*row) - bias,
+						  runtime_prefixes[i].kind, name));
 		tables->has_runtime_entries = true;
 		tables->has_interpreter |= !strcmp(name, "ResumeInterpreter");
 		return;
 	}
-	if (span_contains(reader->binary->span, row[1]) && row[2] <= MAX_NATIVE_ARGUMENTS)
-		add_entry(tables, row[1], DART_NATIVE, name);
+	if (is_own && row[2] <= MAX_NATIVE_ARGUMENTS)
+		add_entry(tables, row[1] - bias, DART_NATIVE, name);
 }
 
 static void read_tags(const struct reader *reader, const uint64_t *words, size_t count)
@@ -135,7 +158,7 @@ static void read_tags(const struct reader *reader, const uint64_t *words, size_t
 }
 
 /* As in "3.12.1 (stable) (Tue May 26 ...". */
-static void read_version(struct dart_tables *tables, const char *text)
+static void read_version(struct file_tables *tables, const char *text)
 {
 	const char *end = text + strspn(text, G_CSET_DIGITS G_CSET_a_2_z ".-");
 
@@ -143,9 +166,10 @@ static void read_version(struct dart_tables *tables, const char *text)
 		tables->version = g_strndup(text, end - text);
 }
 
-static void read_rows(const struct reader *reader, const uint64_t *words, size_t count)
+static void read_rows(const struct reader *reader, uint64_t start, const uint64_t *words,
+		      size_t count)
 {
-	struct dart_tables *tables = reader->tables;
+	struct file_tables *tables = reader->tables;
 	char text[MAX_NAME_SIZE];
 
 	for (size_t i = 0; i + 3 <= count; i++) {
@@ -154,14 +178,14 @@ static void read_rows(const struct reader *reader, const uint64_t *words, size_t
 		if (!tables->tags->len && !strcmp(text, common_tags[0]))
 			read_tags(reader, &words[i], count - i);
 		else if (is_identifier(text))
-			read_entry(reader, text, &words[i]);
+			read_entry(reader, text, &words[i], start + i * sizeof(*words));
 		else if (!tables->version)
 			read_version(tables, text);
 	}
 }
 
 /* The interpreter brought a tag of its own, which moved the collector's tags up by one. */
-static void add_fallback_tags(struct dart_tables *tables)
+static void add_fallback_tags(struct file_tables *tables)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(common_tags); i++)
 		g_ptr_array_add(tables->tags, g_strdup(common_tags[i]));
@@ -173,35 +197,60 @@ static void add_fallback_tags(struct dart_tables *tables)
 		g_ptr_array_add(tables->tags, g_strdup("GCIdle"));
 }
 
-static const char *fill(const struct reader *reader, uint64_t dart_tag)
+static const char *fill(const struct reader *reader)
 {
-	struct dart_tables *tables = reader->tables;
+	struct file_tables *tables = reader->tables;
 	uint64_t start = reader->binary->data.start & ~7ULL;
 	size_t count = MIN(reader->binary->data.end - start, MAX_DATA_SIZE) / sizeof(uint64_t);
 	g_autofree uint64_t *words = g_new(uint64_t, count);
 
+	tables->tags = g_ptr_array_new_with_free_func(g_free);
+	tables->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_entry);
+	tables->imports = g_ptr_array_new_with_free_func(free_entry);
 	if (!reader->target->read(reader->target, start, words, count * sizeof(*words)))
 		return "its data cannot be read";
-	read_rows(reader, words, count);
-	if (!tables->has_runtime_entries)
-		return "its table of runtime entries was not found";
+	read_rows(reader, start, words, count);
 	if (!tables->tags->len)
 		add_fallback_tags(tables);
-	if (g_strcmp0(dart_tag_name(tables, dart_tag), "Dart") != 0)
-		return "its stubs and its tag names disagree";
-	return NULL;
+	return tables->has_runtime_entries ? NULL : "its table of runtime entries was not found";
+}
+
+static void clear_file_tables(void *file)
+{
+	struct file_tables *tables = file;
+
+	g_ptr_array_unref(tables->tags);
+	g_hash_table_unref(tables->entries);
+	g_ptr_array_unref(tables->imports);
+	g_free(tables->version);
 }
 
 const char *dart_tables_read(struct target *target, const struct target_mapping *binary,
 			     uint64_t dart_tag, struct dart_tables **out)
 {
-	struct dart_tables *tables = g_new0(struct dart_tables, 1);
+	struct file_tables *file = target->recall(target, binary->span.start, "dart tables");
+	const char *problem = NULL;
 
-	tables->tags = g_ptr_array_new_with_free_func(g_free);
-	tables->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_entry);
+	if (!file) {
+		file = g_rc_box_new0(struct file_tables);
+		problem = fill(&(struct reader){ target, binary, file });
+		if (!problem)
+			target->remember(target, binary->span.start, "dart tables", file,
+					 clear_file_tables);
+	}
 
-	const char *problem = fill(&(struct reader){ target, binary, tables }, dart_tag);
+	struct dart_tables *tables =
+		g_malloc0(sizeof(*tables) + file->imports->len * sizeof(uint64_t));
 
+	*tables = (struct dart_tables){ .file = file, .bias = binary->bias };
+	for (unsigned i = 0; i < file->imports->len; i++) {
+		const struct dart_entry *import = file->imports->pdata[i];
+
+		target->read(target, import->address + binary->bias, &tables->imported[i],
+			     sizeof(uint64_t));
+	}
+	if (!problem && g_strcmp0(dart_tag_name(tables, dart_tag), "Dart") != 0)
+		problem = "its stubs and its tag names disagree";
 	if (problem)
 		dart_tables_free(tables);
 	else
@@ -211,25 +260,27 @@ const char *dart_tables_read(struct target *target, const struct target_mapping 
 
 void dart_tables_free(struct dart_tables *tables)
 {
-	if (!tables)
-		return;
-	g_ptr_array_unref(tables->tags);
-	g_hash_table_unref(tables->entries);
-	g_free(tables->version);
+	if (tables)
+		g_rc_box_release_full(tables->file, clear_file_tables);
 	g_free(tables);
 }
 
 const char *dart_tag_name(const struct dart_tables *tables, uint64_t tag)
 {
-	return tag < tables->tags->len ? tables->tags->pdata[tag] : NULL;
+	return tag < tables->file->tags->len ? tables->file->tags->pdata[tag] : NULL;
 }
 
 const struct dart_entry *dart_entry_at(const struct dart_tables *tables, uint64_t address)
 {
-	return g_hash_table_lookup(tables->entries, &address);
+	for (unsigned i = 0; i < tables->file->imports->len; i++) {
+		if (tables->imported[i] == address)
+			return tables->file->imports->pdata[i];
+	}
+	address -= tables->bias;
+	return g_hash_table_lookup(tables->file->entries, &address);
 }
 
 const char *dart_version(const struct dart_tables *tables)
 {
-	return tables->version;
+	return tables->file->version;
 }

@@ -10,7 +10,7 @@ enum dart_entry_kind {
 };
 
 struct dart_entry {
-	uint64_t address;
+	uint64_t address; /* in the file */
 	enum dart_entry_kind kind;
 	char *name;
 };

@@ -1,0 +1,51 @@
+import re
+
+import pytest
+
+from harness import SANITIZED, Stacks, read_folded, read_pprof, run, output_of
+
+
+def series(folder, ending):
+    return sorted(folder.glob(f"*Z.{ending}"))
+
+
+def test_intervals_are_complete_and_add_up(newest_sdk, native, folder):
+    script = '"$0" split 2000 & exec "$@" compress 2500'
+    output_of(SANITIZED, "-F", 999, "--every", 0.25, "-o", "it.pb.gz", "-o", "it.folded", "--",
+              "sh", "-c", script, native, *newest_sdk.command("jit"), cwd=folder)
+    profiles = [read_pprof(path) for path in series(folder, "pb.gz")]
+    everything = Stacks(stack for profile in profiles for stack in profile)
+
+    assert len(profiles) >= 10
+    assert [profile.by_frames() for profile in profiles] == [
+        read_folded(path).by_frames() for path in series(folder, "folded")]
+    assert everything.under("main", "split").total == pytest.approx(2000, rel=0.03)
+    assert everything.labelled(thread="isolate").share_under("main", "repeat") >= 0.98
+
+
+def test_keep_removes_only_the_oldest_of_its_own_series(native, folder):
+    own = "a.b-20200101T000000.000Z.folded"
+    others = ["a.b.folded", "a.b-20200101-000000.folded", "a.b-20200101T000000.000Z.svg",
+              "axb-20200101T000000.000Z.folded", "a.b-x-20200101T000000.000Z.folded", own + ".bak"]
+    for name in [own, *others]:
+        (folder / name).touch()
+    result = run(SANITIZED, "--every", 0.1, "--keep", 3, "-o", "a.b.folded", "--",
+                 native, "split", 800, cwd=folder)
+    written = re.findall(r"^Wrote (\S+)", result.stderr, re.M)
+
+    assert result.returncode == 0 and len(written) > 5
+    assert sorted(path.name for path in folder.iterdir()) == sorted(others + written[-3:])
+
+
+def test_a_full_disk_is_reported_and_the_capture_goes_on(native, folder):
+    (folder / "disk").mkdir()
+    script = """
+        mount -t tmpfs -o size=256k none disk
+        "$0" -F 999 --every 0.2 -o disk/it.folded -- sh -c '
+            cat /dev/zero >disk/fill; "$0" split 700; rm disk/fill; "$0" mangled 700' "$1"
+        echo status $?; cat disk/*"""
+    result = run("unshare", "--mount", "sh", "-c", script, SANITIZED, native, cwd=folder)
+
+    assert re.search(r"No space left on device.*\d+ earlier samples are lost.*Wrote disk/it-",
+                     result.stderr, re.S)
+    assert "status 1" in result.stdout and ";mangled;" in result.stdout

@@ -1,0 +1,218 @@
+import os
+import re
+import shutil
+import socket
+import struct
+
+import pytest
+
+from harness import NOBODY, RELEASE, WORKLOADS, output_of, read_pprof, started, wait_until
+from test_dart import isolate
+
+
+def line_of(file, text):
+    lines = (WORKLOADS / file).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def has_true_lines(stack):
+    return stack.lines[-3:-1] == [("alpha", "named.c", line_of("named.c", "OUTER CALL")),
+                                  ("inner", "named.c", line_of("named.c", "INNER CALL"))] \
+        and stack.lines[-1][:2] == ("innermost", "named.c") \
+        and line_of("named.c", "HOT LINE") - stack.lines[-1][2] in (0, 1)
+
+
+def build_id(program):
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", program))[1]
+
+
+@pytest.fixture
+def split(named, folder):
+    """A stripped program, and its debug file out of the way."""
+    def make(*flags):
+        (folder / "symbols").mkdir()
+        program, debug = folder / "program", folder / "symbols" / "program.debug"
+        output_of("objcopy", "--only-keep-debug", named("alpha", "-g", *flags), debug)
+        output_of("strip", "-o", program, named("alpha", "-g", *flags))
+        return program, debug
+    return make
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-g"]), ("gcc", ["-gdwarf-4", "-gz"]), ("clang", ["-g"]), ("g++", ["-g"]),
+    ("clang++", ["-g", "-xc++"])], ids=str)
+def test_lines_and_inlined_functions_are_in_pprof(profiler, named, compiler, flags):
+    stacks = profiler("--", named("alpha", *flags, compiler=compiler), 400).stacks
+
+    assert stacks.share(has_true_lines) >= 0.95
+    assert not stacks.under("inner")
+
+
+def test_inlines_become_frames_on_request(profiler, named):
+    stacks = profiler("--inlines", "--", named("alpha", "-g"), 400).stacks
+
+    assert stacks.share_under("main", "alpha", "inner", "innermost") >= 0.95
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-shared"])
+def test_every_linker_and_layout_gives_the_same_profile(profiler, compile_c, named, linker, kind):
+    built = named("alpha", "-g", "-fPIC", f"-fuse-ld={linker}", kind)
+    as_library = [compile_c("lifetimes"), "load", built, "alpha", "run"]
+    stacks = profiler("--", *(as_library if kind == "-shared" else [built]), 400).stacks
+
+    assert stacks.share(has_true_lines) >= 0.95
+
+
+@pytest.mark.parametrize("flags", [["-fuse-ld=bfd"], ["-fuse-ld=lld"], ["-Wl,-z,ibtplt"]], ids=str)
+def test_plt_stubs_have_names(profiler, compile_c, flags):
+    program = compile_c("symbol_edges.S", *flags)
+
+    assert profiler("--", program, "plt", status=142).stacks.under("abs@plt").total >= 10
+
+
+def test_an_address_past_a_symbol_s_end_does_not_borrow_its_name(profiler, compile_c):
+    stacks = profiler("--", compile_c("symbol_edges.S"), status=142).stacks
+
+    assert stacks.share(lambda stack: stack.frames[-1].startswith("symbol_edges+0x")) >= 0.95
+
+
+def test_a_bpf_program_has_its_name(profiler, native):
+    stacks = profiler("--", native, "run_bpf", 400).stacks
+
+    assert stacks.share(lambda s: re.fullmatch(r"bpf_prog_\w+_multiply_\[k\]", s.frames[-1])) >= 0.8
+
+
+def test_a_debug_file_is_found_by_build_id(profiler, split):
+    program, debug = split()
+    id = build_id(program)
+    path = f"/usr/lib/debug/.build-id/{id[:2]}/{id[2:]}.debug"
+    script = f'mount -t tmpfs none /usr/lib/debug; install -D {debug} {path}; exec "$@"'
+    stacks = profiler("--", "unshare", "--mount", "sh", "-ec", script, "-", program, 400).stacks
+
+    assert stacks.share(has_true_lines) >= 0.9
+
+
+@pytest.mark.parametrize("place", [".", ".debug"])
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]], ids=str)
+def test_a_debug_file_is_found_by_its_link(profiler, split, folder, place, flags):
+    program, debug = split(*flags)
+    output_of("objcopy", f"--add-gnu-debuglink={debug}", program)
+    (folder / place).mkdir(exist_ok=True)
+    shutil.move(debug, folder / place)
+
+    assert profiler("--", program, 400).stacks.share(has_true_lines) >= 0.95
+
+
+@pytest.mark.parametrize("plant", ["fifo", "device", "other build", "other user", "sparse"])
+def test_a_planted_debug_file_is_not_used(profiler, split, named, folder, plant):
+    program, debug = split("-Wl,--build-id=none")
+    output_of("objcopy", f"--add-gnu-debuglink={debug}", program)
+    path = folder / debug.name
+    {"fifo": lambda: os.mkfifo(path),
+     "device": lambda: path.symlink_to("/dev/zero"),
+     "other build": lambda: shutil.copy(named("omega", "-g"), path),
+     "other user": lambda: os.chown(shutil.copy(debug, path), NOBODY, NOBODY),
+     "sparse": lambda: os.truncate(shutil.copy(debug, path), 1 << 40)}[plant]()
+    stacks = profiler("--", program, 300).stacks
+
+    assert stacks.share(lambda stack: stack.frames[-1].startswith("program+0x")) >= 0.95
+
+
+def test_dwarf_that_dwz_shares_between_files(profiler, named, folder):
+    one, two = (shutil.copy(named(name, "-g"), folder / name) for name in ("alpha", "omega"))
+    output_of("dwz", "-m", folder / "shared.debug", one, two)
+    assert profiler("--", one, 400).stacks.share(has_true_lines) >= 0.95
+
+    os.unlink(folder / "shared.debug")
+    os.mkfifo(folder / "shared.debug")
+    capture = profiler("--", one, 300)
+    assert capture.stacks.share_under("main", "alpha") >= 0.95
+    assert "has no source lines" in capture.summary
+
+
+def test_mini_debug_info(profiler, split):
+    program, debug = split()
+    output_of("strip", "--strip-debug", debug)
+    output_of("xz", debug)
+    output_of("objcopy", "--add-section", f".gnu_debugdata={debug}.xz", program)
+
+    assert profiler("--", program, 400).stacks.share_under("main", "alpha") >= 0.95
+
+
+def test_dart_s_split_debug_file_gives_names_lines_and_inlines(profiler, sdk):
+    program = sdk.stripped_exe()
+    capture = profiler("--symbols", sdk.folder / "symbols", "--", program, "compute", 800)
+    call = line_of("loads.dart", "int compute(")
+
+    assert isolate(capture).share_under("main", "repeat") >= 0.98
+    assert isolate(capture).under("compute", "fib").share(
+        lambda stack: ("compute", "loads.dart", call) in stack.lines) >= 0.98
+
+    profiler("--symbols", sdk.folder / "symbols", "--", program, "compress", 400)
+    with_inlines = read_pprof(profiler.pprof, inlines=True).under("compress", "Codec.encode")
+    assert with_inlines.total >= 300
+    assert any(len(stack.lines) > len(stack.frames) for stack in read_pprof(profiler.pprof))
+
+
+def test_debuginfod_is_asked_only_on_request(profiler, split, folder):
+    program, debug = split()
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    plain = {name: value for name, value in os.environ.items()
+             if not re.search("proxy|debuginfod", name, re.I)}
+    env = {**plain, "DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(folder / "cache")}
+
+    def serves():
+        return os.spawnvpe(os.P_WAIT, "debuginfod-find", ["-", "debuginfo", build_id(program)],
+                           {**env, "DEBUGINFOD_CACHE_PATH": str(folder / os.urandom(4).hex())}) == 0
+
+    with started("debuginfod", "-F", debug.parent, "-d", ":memory:", "-p", port, ready=False,
+                 env=plain):
+        wait_until(serves)
+        unasked = profiler("--", program, 200, env=env, binary=RELEASE).stacks
+        asked = profiler("--debuginfod", "--", program, 400, env=env, binary=RELEASE).stacks
+
+    assert not unasked.under("alpha")
+    assert asked.share(has_true_lines) >= 0.95
+
+
+def patch_section_headers(program, change):
+    image = bytearray(program.read_bytes())
+    start, = struct.unpack_from("<Q", image, 0x28)
+    count, = struct.unpack_from("<H", image, 0x3c)
+    change(image, range(start, start + 64 * count, 64))
+    program.write_bytes(image)
+    os.truncate(program, 1 << 40)
+
+
+def claim_a_huge_symbol_table(image, headers):
+    for header in headers:
+        if struct.unpack_from("<I", image, header + 4) == (2,):
+            struct.pack_into("<Q", image, header + 0x20, 24 << 34)
+
+
+def claim_billions_of_sections(image, headers):
+    struct.pack_into("<H", image, 0x3c, 0)
+    struct.pack_into("<Q", image, headers[0] + 0x20, 1 << 31)
+
+
+@pytest.mark.parametrize("change", [claim_a_huge_symbol_table, claim_billions_of_sections])
+def test_a_huge_sparse_binary_is_refused_with_one_warning(profiler, named, folder, change):
+    program = folder / "program"
+    shutil.copy(named("alpha"), program)
+    patch_section_headers(program, change)
+    capture = profiler("--", "sh", "-c", '"$0" 200; "$0" 200', program)
+
+    assert capture.stacks.share(lambda stack: stack.frames[-1].startswith("program+0x")) >= 0.9
+    assert capture.summary.count(f"{program} has no names") == 1
+
+
+def test_a_library_that_shrinks_in_use_does_no_harm(profiler, compile_c, named, folder):
+    library = shutil.copy(named("alpha", "-g", "-shared", "-fPIC"), folder / "library.so")
+    script = '"$0" load "$1" alpha run 900 & sleep 0.3; truncate -s 12400 "$1"; wait'
+    stacks = profiler("--", "sh", "-c", script, compile_c("lifetimes"), library).stacks
+
+    assert stacks.share_under("alpha") >= 0.9

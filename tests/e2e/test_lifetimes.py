@@ -1,0 +1,153 @@
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import RELEASE, run, started, wait_until
+
+
+@pytest.fixture
+def lifetimes(compile_c):
+    return compile_c("lifetimes")
+
+
+@pytest.fixture
+def library(named):
+    return lambda name: (named(name, "-shared", "-fPIC", "-DLIBRARY"), name)
+
+
+@contextlib.contextmanager
+def waiting(lifetimes, *steps):
+    with started(lifetimes, *steps, ready=False, stderr=subprocess.PIPE) as target:
+        assert target.stderr.readline() == "ready\n"
+        yield target
+
+
+def is_named(stack, allowing=()):
+    # The dynamic linker's entry point has no symbol with a size.
+    return not any(re.search(r"\+0x|^\[unknown", frame) and frame not in allowing
+                   and not frame.startswith("ld-linux") for frame in stack.frames)
+
+
+def assert_named(stacks, **milliseconds):
+    """At least 99% of the samples are named throughout, and each function has its own time."""
+    assert stacks.share(lambda stack: is_named(stack, allowing=milliseconds)) >= 0.99
+    for name, time in milliseconds.items():
+        assert stacks.under(name).total == pytest.approx(time, rel=0.05)
+
+
+def test_a_hundred_processes_of_20_ms(profiler, named):
+    capture = profiler.machine('for i in $(seq 100); do "$0" 20; done', named("alpha"),
+                               binary=RELEASE)
+    stacks = capture.stacks.labelled(process="named")
+
+    assert stacks.share(is_named) >= 0.95
+    assert stacks.under("main", "alpha").total >= 0.95 * 100 * 20
+
+
+def test_exec_between_two_programs_at_one_address(profiler, named):
+    chain = [named("alpha", "-no-pie"), 100, named("omega", "-no-pie"), 300] * 3
+
+    assert_named(profiler("--", *chain).stacks, alpha=300, omega=900)
+
+
+def test_a_reused_pid_does_not_get_the_old_perf_map(profiler, jit):
+    capture = profiler.machine("""
+        reuse() { echo 99 >/proc/sys/kernel/ns_last_pid; setarch -R "$0" "$@"; }
+        reuse rewrite '@ stale\n' run 300
+        reuse rewrite '@ fresh\n' run 600
+        reuse run 400""", jit)
+    os.unlink("/tmp/perf-100.map")
+
+    assert_named(capture.stacks.labelled(pid="100").under("run").where(
+        lambda stack: stack.frames[-2] == "run"), stale=300, fresh=600, **{"[unknown]": 400})
+    assert "Ignored /tmp/perf-100.map: it is older than the program" in capture.summary
+
+
+def test_a_library_at_the_address_of_an_unloaded_one(profiler, lifetimes, library):
+    steps = ["load", *library("alpha"), "run", 30, "load", *library("omega"), "run", 90] * 10
+    result = run(*profiler.command("--", lifetimes, *steps))
+
+    assert len(set(result.stdout.split())) == 1
+    assert_named(profiler.read(result.stderr, 0).stacks, alpha=300, omega=900)
+
+
+@pytest.mark.parametrize("change", [os.unlink, lambda path: os.replace(f"{path}.new", path)],
+                         ids=["deleted", "replaced"])
+def test_a_binary_changed_on_disk_before_the_capture(profiler, named, folder, change):
+    program = shutil.copy(named("alpha"), folder / "program")
+    shutil.copy(named("omega"), folder / "program.new")
+    with started(program, 60000, ready=False) as target:
+        change(program)
+        assert profiler("-p", target.pid, "-d", 0.5).stacks.share_under("main", "alpha") >= 0.99
+
+
+def test_a_binary_overwritten_between_its_runs(profiler, named, folder):
+    script = 'for i in 1 2 3; do cp "$0" "$2"; "$2" 150; cp "$1" "$2"; "$2" 300; done'
+    stacks = profiler("--", "sh", "-c", script, named("alpha"), named("omega"), folder / "it").stacks
+
+    assert_named(stacks.labelled(process="it"), alpha=450, omega=900)
+
+
+def test_a_file_overwritten_before_it_could_be_read_lends_no_names(profiler, named, folder):
+    script = 'echo ready; read _; cp "$0" "$2"; "$2" 300; sleep 0.05; cp "$1" "$2"; echo done'
+    arguments = "--", "sh", "-c", script, named("alpha"), named("omega"), folder / "it"
+    with profiler.running(*arguments) as it:
+        assert it.stdout.readline() == "ready\n"
+        it.send_signal(signal.SIGSTOP)
+        print(file=it.stdin, flush=True)
+        assert it.stdout.readline() == "done\n"
+        it.send_signal(signal.SIGCONT)
+        capture = profiler.finish(it)
+
+    assert not capture.stacks.under("omega")
+    assert f"{folder}/it has no names: it was gone or changed" in capture.summary
+
+
+def test_a_main_thread_that_exits_during_the_capture(profiler, lifetimes, library):
+    stacks = profiler("--", lifetimes, "end-thread", "load", *library("alpha"), "run", 900).stacks
+
+    assert_named(stacks, alpha=900)
+
+
+def test_a_main_thread_that_exited_before_it(profiler, lifetimes, library):
+    with waiting(lifetimes, "load", *library("alpha"), "end-thread", "wait", "run", 60000) as target:
+        wait_until(lambda: "\nState:\tZ" in pathlib.Path(f"/proc/{target.pid}/status").read_text())
+        target.stdin.close()
+        assert profiler("-p", target.pid, "-d", 0.5).stacks.share_under("alpha") >= 0.99
+
+
+def test_a_renamed_thread(profiler, lifetimes, library):
+    stacks = profiler("--", lifetimes, "load", *library("alpha"), "end-thread",
+                      "rename", "before", "run", 300, "rename", "after", "run", 600).stacks
+
+    assert_named(stacks.labelled(thread="before", process="lifetimes"), alpha=300)
+    assert_named(stacks.labelled(thread="after", process="lifetimes"), alpha=600)
+
+
+def test_code_in_a_memfd(profiler, lifetimes, library):
+    assert_named(profiler("--", lifetimes, "memfd", *library("alpha"), "run", 900).stacks, alpha=900)
+
+
+@pytest.mark.parametrize("missed", ["library", "exec"])
+def test_it_recovers_from_lost_records(profiler, lifetimes, library, named, missed):
+    then = {"library": ["load", *library("omega"), "run", 1500], "exec": ["exec", named("omega"), 1500]}
+    steps = "load", *library("alpha"), "wait", "flood", 20000, *then[missed]
+    one_cpu = "-c", min(os.sched_getaffinity(0))
+    with waiting("taskset", *one_cpu, lifetimes, *steps) as target, \
+            profiler.running("-p", target.pid) as it:
+        it.send_signal(signal.SIGSTOP)
+        target.stdin.close()
+        maps = pathlib.Path(f"/proc/{target.pid}/maps")
+        wait_until(lambda: str(then[missed][1]) in maps.read_text())
+        it.send_signal(signal.SIGCONT)
+        capture = profiler.finish(it)
+
+    assert "The kernel dropped records" in capture.summary
+    assert not capture.stacks.under("alpha")
+    assert capture.stacks.under("omega").total == pytest.approx(1500, rel=0.05)

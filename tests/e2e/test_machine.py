@@ -1,0 +1,120 @@
+"""-a, always inside a PID namespace of the test's own."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import AS_NOBODY, OWN_PIDS, RELEASE, ROOT, WORKLOADS, output_of, started, words
+
+CONTAINER = WORKLOADS / "container"
+ID = "0123456789abcdef" * 4
+
+
+def shell(*command):
+    return shlex.join(words(*command))
+
+
+def test_vms_and_native_programs_that_start_later_are_all_whole(
+        profiler, newest_sdk, native, make_cgroup):
+    cgroup, path = make_cgroup(f"docker-{ID}.scope")
+    capture = profiler.machine(f"""
+        sleep 0.2
+        {shell(*newest_sdk.command("jit"), "callOut", 3000)} &
+        {shell(CONTAINER, cgroup, newest_sdk.compile("exe"), "compress", 3000)} &
+        {native} split 1000
+        wait""", binary=RELEASE)
+    isolates = capture.stacks.labelled(thread="isolate", vm="dart")
+    contained = isolates.labelled(container=ID, cgroup=path)
+    jit = isolates.where(lambda stack: "container" not in stack.labels)
+
+    assert jit.share_under("main", "repeat") >= 0.98
+    assert contained.share_under("main", "repeat", "compress") >= 0.98
+    assert contained.share_under("[Native]", "[Filter_Processed]") >= 0.9
+    assert capture.stacks.labelled(process="native").share_under("main", "split") >= 0.98
+    assert " JIT, process" in capture.summary and " AOT executable, process" in capture.summary
+
+
+def test_a_namespace_sees_itself_and_those_below_and_nothing_else(profiler, named, native):
+    with started(native, "split", 60000):
+        stacks = profiler.machine('"$0" 300; unshare --pid --fork "$1" 300',
+                                  named("alpha"), named("omega")).stacks
+
+    assert not stacks.under("split")
+    assert {stack.labels["pid"] for stack in stacks.under("alpha")} == {"3"}
+    assert {stack.labels["pid"] for stack in stacks.under("omega")} == {"5"}
+
+
+def test_processes_that_ran_before_the_capture_are_named(profiler, native):
+    script = f'{native} split 60000 >/dev/null & sleep 0.2; exec "$@"'
+    stacks = profiler("-a", "-d", 0.7, prefix=[*OWN_PIDS, "sh", "-c", script, "-"]).stacks
+
+    assert stacks.labelled(process="native").share_under("main", "split") >= 0.99
+
+
+def test_a_name_narrows_it(profiler, named, native):
+    stacks = profiler.machine('"$0" 400 & "$1" split 400; wait', named("alpha"), native,
+                              flags=["--comm", "named"]).stacks
+
+    assert stacks.share(lambda stack: stack.frames[0] == "named") == 1
+    assert stacks.share_under("alpha") >= 0.95
+
+
+@pytest.mark.parametrize("spelling", [0, 1], ids=["folder", "path"])
+def test_a_cgroup_narrows_it_with_its_descendants(profiler, named, make_cgroup, spelling):
+    wanted, below, other = make_cgroup("wanted"), make_cgroup("wanted/below"), make_cgroup("other")
+    script = "".join(f"sh -c 'echo $$ >{cgroup[0]}/cgroup.procs; exec {named(name)} 200'\n"
+                     for cgroup, name in [(wanted, "alpha"), (below, "omega"), (other, "gamma")])
+    stacks = profiler.machine(script, flags=["--cgroup", wanted[spelling]]).stacks
+
+    assert stacks.labelled(cgroup=wanted[1]).share_under("alpha") >= 0.9
+    assert stacks.labelled(cgroup=below[1]).share_under("omega") >= 0.9
+    assert not stacks.under("gamma")
+
+
+def test_a_container_s_perf_map_is_found_under_its_own_pid(profiler, jit, make_cgroup):
+    cgroup, _ = make_cgroup(f"libpod-{ID}.scope")
+    script = shell(CONTAINER, cgroup, jit, "append", "@ early\n", "run", 400) + "; " + \
+        shell(CONTAINER, cgroup, jit, "run", 400, "append", "@ at exit\n")
+    stacks = profiler.machine(f"{script}; rmdir {cgroup}").stacks.labelled(container=ID)
+    running = stacks.under("main", "run").where(lambda stack: "clock_gettime" not in stack.frames)
+
+    assert running.total >= 700
+    assert running.share(lambda stack: stack.has("early") or stack.has("at exit")) >= 0.99
+
+
+def test_names_survive_brief_containers(profiler, named, make_cgroup):
+    cgroup, _ = make_cgroup(ID)
+    script = f"for i in $(seq 20); do {shell(CONTAINER, cgroup, named('alpha'), 50)}; done"
+    stacks = profiler.machine(script, binary=RELEASE).stacks.labelled(process="contained")
+
+    assert stacks.under("main", "alpha").labelled(container=ID).total >= 900
+    assert stacks.share(lambda stack: not any(re.match(r"contained\+|\[unknown", frame)
+                                              for frame in stack.frames)) >= 0.99
+
+
+def test_a_vm_s_files_are_read_once(profiler, newest_sdk, folder):
+    def reads(times):
+        run_once = shell(*newest_sdk.command("exe"), "compress", 100)
+        capture = profiler("--", "sh", "-c", "; ".join([run_once] * times), binary=RELEASE,
+                           prefix=["strace", "-y", "-e", "pread64", "-o", folder / "calls"])
+        assert capture.summary.count("AOT executable") == times
+        return len(re.findall(r"loads\.exe>|embedded-elf", (folder / "calls").read_text()))
+
+    assert reads(5) < 1.2 * reads(1)
+
+
+def test_the_unit_s_capabilities_are_enough(profiler, jit, folder):
+    unit = (ROOT / "tools" / "vmprof-bpf.service.in").read_text()
+    capabilities = ",".join("+" + name[4:].lower() for name in
+                            re.search(r"^AmbientCapabilities=(.*)", unit, re.M)[1].split())
+    folder.chmod(0o777)
+    output_of("cp", RELEASE, jit, folder)
+    target = shell(*AS_NOBODY, folder / "jit", "append", "@ generated\n", "run", 60000)
+    script = f'''umask 077; rm -f /tmp/perf-[23].map; {target} &
+                 sleep 0.2; rm {folder}/jit; exec "$@"'''
+    stacks = profiler("-a", "-d", 0.5, binary=folder / RELEASE.name, prefix=[
+        *OWN_PIDS, "sh", "-c", script, "-", "setpriv", "--reuid=61000", "--regid=61000",
+        "--clear-groups", f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]).stacks
+
+    assert stacks.labelled(process="jit").share_under("main", "run", "generated") >= 0.95

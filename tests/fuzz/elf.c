@@ -1,0 +1,49 @@
+#include "tests/fuzz/fuzz.h"
+#include "user/symbol/binary_cache.h"
+#include "user/symbol/source_lines.h"
+
+#define MAX_ADDRESSES 256
+
+static void name_code(struct binary_cache *cache, struct mapped_code code)
+{
+	struct binary *binary = code.binary;
+	struct symbol symbol;
+	size_t slots;
+
+	binary_cache_load_names(cache, binary, (struct object_place){ -1, "/input" });
+	symbol_table_find(binary->symbols, SYMBOL_ANY, "main", &symbol.span);
+	symbol_table_ifunc_slots(binary->symbols, &slots);
+
+	struct source_lines *lines = source_lines_new(binary->dwarf, NULL);
+
+	for (uint64_t i = 0; i < MAX_ADDRESSES; i++) {
+		uint64_t address = code.segment->span.start + 4 * i;
+		g_autoptr(GArray) places = lines ? source_lines_at(lines, address) : NULL;
+
+		if (binary_function_at(binary, address, &symbol))
+			touch(symbol.name);
+		for (unsigned place = 0; places && place < places->len; place++) {
+			touch(g_array_index(places, struct source_place, place).function);
+			touch(g_array_index(places, struct source_place, place).file);
+		}
+	}
+	source_lines_free(lines);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	g_autoptr(GPtrArray) no_folders = g_ptr_array_new();
+	struct binary_cache *cache;
+	int fd = input_as_file(data, size);
+
+	binary_cache_new(&(struct debug_options){ .folders = no_folders, .reads_dwarf = true },
+			 &cache);
+
+	struct mapped_code code = binary_cache_code(cache, fd, getpagesize(), getpagesize());
+
+	if (code.binary)
+		name_code(cache, code);
+	binary_cache_free(cache);
+	close(fd);
+	return 0;
+}

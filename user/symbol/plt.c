@@ -1,0 +1,79 @@
+/* Linkers order their stubs differently, but each jumps through a slot that a relocation names. */
+#include "user/symbol/plt.h"
+
+#include "vmmap/x86.h"
+
+#define JUMP_THROUGH_SLOT "\xff\x25" /* jmp [rip + int32] */
+#define STUB_SIZE 16
+#define SHORT_STUB_SIZE 8
+#define MAX_PLT_SIZE (16 * 1024 * 1024)
+
+static void find_stubs(const struct object *object, const char *section_name, GHashTable *by_slot)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = object_section(object, section_name, &header);
+	Elf_Data *data =
+		section && header.sh_size <= MAX_PLT_SIZE ? elf_rawdata(section, NULL) : NULL;
+
+	if (!data)
+		return;
+
+	uint32_t size = header.sh_entsize == SHORT_STUB_SIZE ? SHORT_STUB_SIZE : STUB_SIZE;
+	const uint8_t *bytes = data->d_buf;
+
+	for (size_t at = 0; at + size <= data->d_size; at += size) {
+		struct x86_code code = { bytes + at, bytes + at + size };
+		struct plt_stub stub = { .address = header.sh_addr + at, .size = size };
+		int32_t distance;
+
+		if (x86_seek(&code, JUMP_THROUGH_SLOT) && x86_take_int32(&code, &distance))
+			g_hash_table_insert(
+				by_slot,
+				GSIZE_TO_POINTER(header.sh_addr + (code.at - bytes) + distance),
+				g_memdup2(&stub, sizeof(stub)));
+	}
+}
+
+static const char *symbol_name(Elf *elf, size_t table, size_t index)
+{
+	Elf_Scn *section = elf_getscn(elf, table);
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM ||
+	    !gelf_getsym(elf_getdata(section, NULL), (int)index, &symbol))
+		return NULL;
+	return elf_strptr(elf, header.sh_link, symbol.st_name);
+}
+
+void plt_list_stubs(const struct object *object, plt_stub_fn *report, void *context)
+{
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	g_autoptr(GHashTable) by_slot = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	GElf_Shdr header;
+	GElf_Rela relocation;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
+		find_stubs(object, sections[i], by_slot);
+
+	for (Elf_Scn *at = NULL;
+	     (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, &header);) {
+		Elf_Data *data = header.sh_type == SHT_RELA ? elf_getdata(at, NULL) : NULL;
+
+		for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+			void *slot = GSIZE_TO_POINTER(relocation.r_offset);
+			struct plt_stub *stub = g_hash_table_lookup(by_slot, slot);
+
+			if (!stub)
+				continue;
+			if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
+				stub->resolver = relocation.r_addend;
+			else
+				stub->callee = symbol_name(object->elf, header.sh_link,
+							   GELF_R_SYM(relocation.r_info));
+			if (stub->resolver || (stub->callee && *stub->callee))
+				report(context, stub);
+			g_hash_table_remove(by_slot, slot);
+		}
+	}
+}

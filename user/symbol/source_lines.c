@@ -1,0 +1,226 @@
+/*
+ * libdw finds a unit only through .debug_aranges, which clang and Dart leave out, and a function
+ * only by walking its whole unit. So units are indexed here, and their functions when first hit.
+ */
+#include "user/symbol/source_lines.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+
+#include "vmmap/range_map.h"
+
+#define MAX_NESTING 128
+
+struct unit {
+	Dwarf_Die die;
+	struct range_map *functions; /* of Dwarf_Die; NULL until needed */
+};
+
+struct dwarf_file {
+	struct object *object;
+	Dwarf *dwarf;
+};
+
+struct source_lines {
+	struct dwarf_file own, shared;
+	struct range_map *units;
+};
+
+static bool is_within_limit(const struct object *object)
+{
+	uint64_t size = 0;
+	GElf_Shdr header;
+	GElf_Chdr packing;
+
+	for (Elf_Scn *at = NULL;
+	     (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, &header);) {
+		const char *name = object_section_name(object, &header);
+
+		if (!strstr(name, "debug") || header.sh_type == SHT_NOBITS)
+			continue;
+		/* The obsolete .zdebug sections keep their unpacked size elsewhere. */
+		if (header.sh_size > MAX_DWARF_SIZE - size || strstr(name, ".zdebug"))
+			return false;
+		size += gelf_getchdr(at, &packing) ? MIN(packing.ch_size, UINT32_MAX)
+						   : header.sh_size;
+		if (size > MAX_DWARF_SIZE)
+			return false;
+	}
+	return true;
+}
+
+/* Takes the caller's reference to `value`. */
+static void insert_ranges(struct range_map *map, Dwarf_Die *die, void *value)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+		/* A linker leaves the functions that it dropped at address zero. */
+		if (start && start < end)
+			range_map_insert(map, (struct span){ start, end }, g_rc_box_acquire(value));
+	}
+	g_rc_box_release(value);
+}
+
+static void clear_unit(void *unit)
+{
+	g_clear_pointer(&((struct unit *)unit)->functions, range_map_free);
+}
+
+static void index_units(struct source_lines *lines)
+{
+	struct unit unit = { 0 };
+	Dwarf_CU *at = NULL;
+	uint8_t type;
+
+	while (!dwarf_get_units(lines->own.dwarf, at, &at, NULL, &type, &unit.die, NULL)) {
+		/* For a skeleton unit, libdw would go and open the file that it names. */
+		if (type == DW_UT_compile)
+			insert_ranges(lines->units, &unit.die, g_rc_box_dup(sizeof(unit), &unit));
+	}
+}
+
+/* libelf keeps what it has read for as long as the file is open, so this opens it anew. */
+static bool open_dwarf(const struct object *object, struct dwarf_file *file)
+{
+	file->object = object && object_is_unchanged(object) ? object_open(object->fd) : NULL;
+	if (!file->object || !is_within_limit(file->object))
+		return false;
+	file->dwarf = dwarf_begin_elf(file->object->elf, DWARF_C_READ, NULL);
+	return file->dwarf;
+}
+
+static bool wants_shared_file(Dwarf *dwarf)
+{
+	const char *link;
+	const void *id;
+
+	return dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &id);
+}
+
+/* Left to itself, libdw would open whatever path the link names. */
+static bool open_shared(struct source_lines *lines, const struct object *shared)
+{
+	if (!wants_shared_file(lines->own.dwarf))
+		return true;
+	if (!open_dwarf(shared, &lines->shared) || wants_shared_file(lines->shared.dwarf))
+		return false;
+	dwarf_setalt(lines->own.dwarf, lines->shared.dwarf);
+	return true;
+}
+
+struct source_lines *source_lines_new(const struct object *object, const struct object *shared)
+{
+	struct source_lines *lines = g_new0(struct source_lines, 1);
+
+	lines->units = range_map_new(clear_unit);
+	if (!open_dwarf(object, &lines->own) || !open_shared(lines, shared)) {
+		source_lines_free(lines);
+		return NULL;
+	}
+	index_units(lines);
+	return lines;
+}
+
+void source_lines_free(struct source_lines *lines)
+{
+	if (!lines)
+		return;
+	range_map_free(lines->units);
+	dwarf_end(lines->own.dwarf);
+	dwarf_end(lines->shared.dwarf);
+	object_free(lines->own.object);
+	object_free(lines->shared.object);
+	g_free(lines);
+}
+
+static void index_functions(struct range_map *functions, Dwarf_Die *parent,
+			    int depth) // NOLINT(misc-no-recursion)
+{
+	Dwarf_Die die;
+
+	for (int end = dwarf_child(parent, &die); !end && depth < MAX_NESTING;
+	     end = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram)
+			insert_ranges(functions, &die, g_rc_box_dup(sizeof(die), &die));
+		if (tag != DW_TAG_inlined_subroutine)
+			index_functions(functions, &die, depth + 1);
+	}
+}
+
+static bool step_into(Dwarf_Die *scope, uint64_t address)
+{
+	Dwarf_Die die;
+
+	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
+		if (dwarf_haspc(&die, address) > 0) {
+			*scope = die;
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
+}
+
+/* An inlined call says where its caller stands, so each place is completed by the next one in. */
+static void find_places(struct unit *unit, uint64_t address, GArray *places)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+	struct source_place place = { 0 };
+	Dwarf_Files *files;
+	int line = 0;
+
+	if (!row || dwarf_getsrcfiles(&unit->die, &files, NULL))
+		return;
+	if (!unit->functions) {
+		unit->functions = range_map_new(NULL);
+		index_functions(unit->functions, &unit->die, 0);
+	}
+
+	const Dwarf_Die *function = range_map_find(unit->functions, address);
+	Dwarf_Die scope = function ? *function : (Dwarf_Die){ 0 };
+
+	for (int depth = 0; function && depth < MAX_NESTING && step_into(&scope, address);
+	     depth++) {
+		const char *name = text_attribute(&scope, DW_AT_linkage_name)
+					   ?: text_attribute(&scope, DW_AT_name);
+
+		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine || !name)
+			continue;
+		place.file =
+			dwarf_filesrc(files, number_attribute(&scope, DW_AT_call_file), NULL, NULL);
+		place.line = number_attribute(&scope, DW_AT_call_line);
+		g_array_append_val(places, place);
+		place.function = name;
+	}
+	dwarf_lineno(row, &line);
+	place.file = dwarf_linesrc(row, NULL, NULL);
+	place.line = line;
+	g_array_append_val(places, place);
+}
+
+GArray *source_lines_at(struct source_lines *lines, uint64_t address)
+{
+	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct source_place));
+	struct unit *unit = range_map_find(lines->units, address);
+
+	if (unit)
+		find_places(unit, address, places);
+	return places;
+}
