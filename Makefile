@@ -19,7 +19,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fno-omit-frame-pointer
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty -lZydis
 
 SOURCES := $(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c)
 GENERATED := build/generated/tick.skel.h build/generated/pprof.pb-c.h
@@ -69,6 +69,9 @@ check-tools:
 build/unit-tests: $(patsubst %,build/sanitized/%,$(LIBRARY_OBJECTS) $(UNIT_SOURCES:.c=.o))
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
 
+build/walk-case: build/sanitized/tests/replay/walk_case.o $(LIBRARY_OBJECTS:%=build/sanitized/%)
+	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
+
 build/vmprof-bpf-sanitized: $(OBJECTS:%=build/sanitized/%)
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
 
@@ -106,7 +109,7 @@ unit: build/unit-tests
 
 test:
 	@tools/install-packages build test
-	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized unit
+	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized build/walk-case unit
 	@DART_SDKS="$${DART_SDKS-$$(tools/find-dart all)}" $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 
 bench:

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "bpf/descriptor.h"
+#include "bpf/rules.h"
 
 #define COMM_SIZE 16
 /* The kernel's default perf_event_max_stack, which bounds what a stackmap can hold. */
 #define MAX_STACKMAP_FRAMES 127
-#define MAX_WALKED_FRAMES 1024
+/* A compiler's garbage collector can be 5,000 frames deep. */
+#define MAX_WALKED_FRAMES 8192
+/* Past this many, a walk in a tick also ends when it has taken half of the period. */
+#define SURE_WALKED_FRAMES 1100
 /* Enough to reach past the registers that frameless stubs save. */
 #define STACK_TOP_WORDS 6
 #define STACKMAP_BUCKETS 2048
@@ -19,24 +23,64 @@ enum scope {
 	SCOPE_ALL,	   /* in the loader's PID namespace and those below it */
 };
 
-/* Stands among walked frames for native frames that were skipped. No code has this address. */
-#define WALK_GAP 0x8000000000000badULL
+/* A walk gives return addresses, and these among them. */
+#define WALK_ADDRESS_MASK ((1ULL << 62) - 1)
+#define WALK_EXACT (1ULL << 62)	   /* with an address: the code was interrupted there */
+#define WALK_EXIT (1ULL << 63)	   /* an exit frame: the frames that follow are managed */
+#define WALK_GAP (WALK_EXIT | 1)   /* native frames were skipped */
+#define WALK_GUESS (WALK_EXIT | 2) /* one frame may have been */
+
+#define STACK_PAGE_SIZE 4096
+#define MAX_COPIED_PAGES 32
 
 /* The loader's instructions for one process. An id of zero turns its part off. */
 struct process_settings {
+	__u64 program; /* they hold for this one only */
 	struct vm_descriptor vm;
 	__u32 vm_id;
 	__u32 code_map_id;
 	/* The loader's own descriptor of the process's perf map. */
 	__u32 code_map_fd;
-	__u32 padding;
+	__u32 ranges_id;
+	__u64 trampoline_rule; /* of the VM's code between native code and a callback */
+	struct code_range ranges[MAX_RANGES]; /* in order */
 };
 
 enum walk_end {
 	WALK_NOT_TAKEN,
-	WALK_AT_ROOT, /* reached the outermost entry frame */
-	WALK_CHAIN_ENDED,
+	WALK_AT_ROOT, /* of the thread, or at the outermost entry frame */
+	WALK_WANTS_RULE,
+	WALK_NO_RULE,
+	WALK_BROKEN, /* the stack holds what no call could have put there */
+	WALK_UNREADABLE,
 	WALK_TOO_DEEP,
+	/* Only the loader finds these: */
+	WALK_PAST_COPY,
+	WALK_STALE,
+};
+
+/* All that it takes to go on with a walk. */
+struct walk_state {
+	__u64 registers[REGISTER_COUNT];
+	__u64 pc;
+	__u64 next_exit_fp; /* where the native frames should lead; or zero */
+	__u32 count;
+	__u32 count_before_managed;
+	__u16 known_registers;
+	__u8 end; /* enum walk_end */
+	__u8 pc_is_exact;
+	__u8 is_in_managed;
+	__u8 is_behind_entry_frame;
+	__u8 skips_native;
+	__u8 stack_switches;
+};
+
+/* For a walk that wants a rule. The pages follow. */
+struct stack_copy {
+	struct walk_state state;
+	__u64 start;
+	__u32 pages;
+	__u32 readable_pages; /* a bit each */
 };
 
 /* A stack in the stackmap or, when id is negative, `inline_frames` addresses in the record. */
@@ -45,7 +89,10 @@ struct stack_ref {
 	__u32 inline_frames;
 };
 
-/* Followed by the inline kernel frames, inline user frames and walked frames; each leaf first. */
+/*
+ * Followed by the inline kernel frames, inline user frames and walked frames, each leaf first, and
+ * after WALK_WANTS_RULE by a stack_copy.
+ */
 struct sample_record {
 	__u64 time; /* CLOCK_MONOTONIC */
 	__u32 pid;  /* as the loader's PID namespace numbers it */
@@ -71,8 +118,10 @@ struct sample_record {
 	struct stack_ref kernel_stack;
 	struct stack_ref user_stack;
 	__u8 stackmap; /* which of the two holds the ids */
-	__u8 walk_end; /* enum walk_end; not taken on a thread outside the VM */
-	__u8 padding[6];
+	__u8 walk_end; /* enum walk_end */
+	__u8 is_vm_thread;
+	__u8 padding;
+	__u32 ranges_id;
 };
 
 struct cgroup_node {
@@ -92,6 +141,7 @@ struct lost_key {
 	char process_name[COMM_SIZE];
 };
 
-_Static_assert(sizeof(struct process_settings) == 48, "no implicit padding");
+_Static_assert(sizeof(struct process_settings) == 64 + 24 * MAX_RANGES, "no implicit padding");
 _Static_assert(sizeof(struct sample_record) == 200, "no implicit padding");
+_Static_assert(sizeof(struct stack_copy) == 176, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

@@ -1,9 +1,10 @@
 /*
- * The tick program. On each CPU-clock tick of a task in scope it queues one record: the registers,
- * the kernel and native frames from the stackmap and, on a VM's thread, the tag, the exit frame
- * and the managed frames. It only reads, and it leaves every judgement to the loader.
+ * The tick program. On each CPU-clock tick of a task in scope it queues one record: the kernel's
+ * frames from the stackmap, the user frames from the walker and, on a VM's thread, the tag and the
+ * exit frame. It only reads, and it leaves every judgement to the loader.
  */
 #include "bpf/cgroup.h"
+#include "bpf/rule_tables.h"
 #include "bpf/scope.h"
 #include "bpf/walk.h"
 
@@ -12,10 +13,17 @@
 #include <bpf/bpf_tracing.h>
 
 #define KERNEL_SYMBOL_SIZE 512
+/* Unwind data may still point below sp, to a register that was just popped. */
+#define RED_ZONE 128
+#define STEPS_PER_CLOCK_READING 64
+#define USER_64_BIT_CODE 0x33
+#define MAX_RECORD_FRAMES (2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES)
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile __u32 stackmap_bytes;
+const volatile bool unwinds_by_rules;
+const volatile __u64 period;
 
 __u8 active_stackmap;
 bool loader_is_asleep;
@@ -35,6 +43,7 @@ struct stackmap {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, struct process_settings);
@@ -56,25 +65,54 @@ struct {
 } lost SEC(".maps");
 
 struct draft {
+	struct walk_state walk;
 	struct sample_record record;
-	__u64 frames[2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES];
+	/* The copy follows the last frame, wherever that is. */
+	__u64 frames[MAX_RECORD_FRAMES];
+	__u8 room_for_copy[sizeof(struct stack_copy) + MAX_COPIED_PAGES * STACK_PAGE_SIZE];
 };
 
+/* One for each CPU; a per-CPU map holds nothing this large. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
 	__type(value, struct draft);
 } drafts SEC(".maps");
 
-static bool walk_read(void *into, __u32 size, __u64 address)
+/* For a process that the loader has not seen yet. */
+static struct process_settings no_settings;
+
+static bool read_user(void *into, __u32 size, __u64 address)
 {
 	return bpf_probe_read_user(into, size, (void *)address) == 0;
 }
 
-static long walk_callback(__u32 step, struct walk *walk)
+static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address)
 {
-	return !walk_step(walk);
+	return read_user(into, size, address);
+}
+
+static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u64 address)
+{
+	const struct process_settings *process = walker->context;
+	const struct unwind_rule *rule = &rules[rule_id_in_process(process, address) % MAX_RULES];
+
+	if (rule->kind == RULE_MANAGED && walker->state->is_behind_entry_frame)
+		return &rules[process->trampoline_rule % MAX_RULES];
+	return rule;
+}
+
+struct timed_walk {
+	struct walker walker;
+	__u64 deadline;
+};
+
+static long walk_callback(__u32 step, const struct timed_walk *walk)
+{
+	if (step % STEPS_PER_CLOCK_READING == 0 && walk->walker.state->count > SURE_WALKED_FRAMES &&
+	    bpf_ktime_get_ns() > walk->deadline)
+		return true;
+	return !walk_step(&walk->walker);
 }
 
 /* Shows the verifier a bound that holds by construction. */
@@ -104,20 +142,78 @@ static bool read_vm_thread(struct task_struct *task, const struct vm_descriptor 
 {
 	__u64 thread;
 
-	return walk_read(&thread, sizeof(thread), task->thread.fsbase + vm->thread_slot) &&
-	       thread && walk_read(&record->tag, sizeof(__u64), thread + vm->tag_offset) &&
-	       walk_read(&record->exit_fp, sizeof(__u64), thread + vm->exit_fp_offset);
+	return read_user(&thread, sizeof(thread), task->thread.fsbase + vm->thread_slot) &&
+	       thread && read_user(&record->tag, sizeof(__u64), thread + vm->tag_offset) &&
+	       read_user(&record->exit_fp, sizeof(__u64), thread + vm->exit_fp_offset);
 }
 
-static void walk_vm_thread(const struct vm_descriptor *vm, struct sample_record *record,
-			   __u64 *room)
+static void take_registers(struct walk_state *walk, const struct pt_regs *regs)
 {
-	struct walk walk =
-		walk_start(vm, room, record->user_sp, record->exit_fp ?: record->user_fp);
+	*walk = (struct walk_state){
+		.registers = { regs->rax, regs->rdx, regs->rcx, regs->rbx, regs->rsi, regs->rdi,
+			       regs->rbp, regs->rsp, regs->r8, regs->r9, regs->r10, regs->r11,
+			       regs->r12, regs->r13, regs->r14, regs->r15 },
+		.pc = regs->rip,
+	};
+}
 
-	bpf_loop(MAX_WALK_STEPS, walk_callback, &walk, 0);
-	record->walked_frames = walk.count;
-	record->walk_end = walk.end;
+static void walk_user_stack(const struct process_settings *process, struct draft *draft,
+			    __u64 *room)
+{
+	struct sample_record *record = &draft->record;
+	struct walk_state *walk = &draft->walk;
+	struct timed_walk timed = { { walk, room, &process->vm, process },
+				    record->time + period / 2 };
+
+	walk_begin(walk, record->exit_fp);
+	if (!unwinds_by_rules) {
+		/* The stackmap has the native frames below an exit frame. */
+		walk->skips_native = walk->is_in_managed = true;
+		if (record->exit_fp)
+			walk_move_to_exit_frame(walk);
+	}
+	bpf_loop(MAX_WALK_STEPS, walk_callback, &timed, 0);
+	record->walked_frames = walk->count;
+	record->walk_end = walk->end;
+}
+
+/* A thread's own data lies just above its stack, and the first thread's arguments above its. */
+static __u64 stack_end(struct task_struct *task, __u64 sp)
+{
+	__u64 thread_data = task->thread.fsbase, arguments = task->mm->start_stack;
+
+	return thread_data > sp && (thread_data < arguments || arguments < sp) ? thread_data
+	       : arguments > sp						       ? arguments
+									       : ~0ULL;
+}
+
+/* Returns the copy's size. */
+static __u64 copy_stack(struct task_struct *task, const struct walk_state *walk,
+			struct stack_copy *copy)
+{
+	__u64 sp = walk->registers[REGISTER_SP], end = stack_end(task, sp);
+	__u8 *pages = (__u8 *)(copy + 1);
+
+	copy->state = *walk;
+	copy->start = (sp - RED_ZONE) & ~(STACK_PAGE_SIZE - 1ULL);
+	copy->pages = copy->readable_pages = 0;
+	/* When the loader is far behind, a cut stack is better than many lost ones. */
+	if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >
+	    bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 4 * 3)
+		return sizeof(*copy);
+
+	for (__u32 i = 0; i < MAX_COPIED_PAGES; i++) {
+		__u64 page = copy->start + i * STACK_PAGE_SIZE;
+
+		if (page > end)
+			break;
+		/* A large frame may have pages that were never touched. */
+		if (read_user(pages + i * STACK_PAGE_SIZE, STACK_PAGE_SIZE, page)) {
+			copy->readable_pages |= BIT(i);
+			copy->pages = i + 1;
+		}
+	}
+	return sizeof(*copy) + (__u64)copy->pages * STACK_PAGE_SIZE;
 }
 
 /*
@@ -133,36 +229,40 @@ static __u64 code_map_size(__u32 fd)
 	return BPF_CORE_READ(file, f_inode, i_size);
 }
 
-static void capture_user(void *ctx, struct task_struct *task, struct sample_record *record,
-			 __u64 *room)
+static void capture_user(void *ctx, struct task_struct *task, struct draft *draft, __u64 *room)
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	struct sample_record *record = &draft->record;
 	const struct process_settings *process = bpf_map_lookup_elem(&settings, &record->pid);
-	bool in_vm = false;
 
 	record->program = program_fingerprint(task->mm->start_code, task->mm->end_code,
 					      task->mm->start_stack);
 	record->user_pc = PT_REGS_IP(regs);
 	record->user_sp = PT_REGS_SP(regs);
 	record->user_fp = PT_REGS_FP(regs);
+	read_user(record->stack_top, sizeof(record->stack_top), record->user_sp);
 
-	if (process && process->code_map_id) {
-		record->code_map_id = process->code_map_id;
+	if (!process || process->program != record->program)
+		process = &no_settings;
+	record->vm_id = process->vm_id;
+	record->code_map_id = process->code_map_id;
+	record->ranges_id = process->ranges_id;
+	if (process->code_map_id)
 		record->code_map_size = code_map_size(process->code_map_fd);
-	}
-	if (process && process->vm_id) {
-		record->vm_id = process->vm_id;
-		in_vm = read_vm_thread(task, &process->vm, record);
-	}
-	walk_read(record->stack_top, sizeof(record->stack_top), record->user_sp);
+	if (process->vm_id)
+		record->is_vm_thread = read_vm_thread(task, &process->vm, record);
 
-	/* With no exit frame, the walk starts at the registers and covers native frames too. */
-	if (!in_vm || record->exit_fp)
+	/* The kernel can follow a 32-bit process's frame pointers, and the walker cannot. */
+	bool walks_native = unwinds_by_rules && regs->cs == USER_64_BIT_CODE;
+
+	if (!walks_native && (!record->is_vm_thread || record->exit_fp)) {
 		record->user_stack = capture_stack(ctx, record->stackmap, BPF_F_USER_STACK, room);
-	if (in_vm)
-		walk_vm_thread(
-			&process->vm, record,
-			room + at_most(record->user_stack.inline_frames, MAX_STACKMAP_FRAMES));
+		room += at_most(record->user_stack.inline_frames, MAX_STACKMAP_FRAMES);
+	}
+	if (walks_native || record->is_vm_thread) {
+		take_registers(&draft->walk, regs);
+		walk_user_stack(process, draft, room);
+	}
 }
 
 /* New code is worth a prompt look: it may be a VM starting, or a file about to vanish. */
@@ -205,8 +305,9 @@ SEC("perf_event")
 int vmprof_tick(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	int pid = pid_in_scope(task), first = 0;
-	struct draft *draft = bpf_map_lookup_elem(&drafts, &first);
+	int pid = pid_in_scope(task);
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct draft *draft = bpf_map_lookup_elem(&drafts, &cpu);
 
 	if (pid == OUT_OF_SCOPE || !draft)
 		return 0;
@@ -235,14 +336,22 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 
 	/* During exec the registers belong to one program and the memory to another. */
 	if (task->mm && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
-		capture_user(ctx, task, record, draft->frames + kernel_frames);
+		capture_user(ctx, task, draft, draft->frames + kernel_frames);
 		urgent = code_changed(task, pid);
 	}
 
-	__u64 frames = kernel_frames + record->user_stack.inline_frames + record->walked_frames;
-	__u64 size = at_most(sizeof(*record) + frames * sizeof(__u64), sizeof(*draft));
+	__u64 frames =
+		at_most(kernel_frames + record->user_stack.inline_frames + record->walked_frames,
+			MAX_RECORD_FRAMES);
+	__u64 size = sizeof(*record) + frames * sizeof(__u64);
 
-	if (bpf_ringbuf_output(&samples, draft, size, wakeup_flag(urgent)))
+	if (record->walk_end == WALK_WANTS_RULE) {
+		size += copy_stack(task, &draft->walk,
+				   (struct stack_copy *)(draft->frames + frames));
+		urgent = true;
+	}
+	size = at_most(size, sizeof(*draft) - sizeof(draft->walk));
+	if (bpf_ringbuf_output(&samples, record, size, wakeup_flag(urgent)))
 		count_lost(record);
 	return 0;
 }

@@ -1,10 +1,11 @@
 /*
- * The walk over a VM thread's frames, compiled into the tick program and, for tests, for the host.
- * The includer defines walk_read().
+ * The stack walker, compiled into the tick program and for the host. The includer defines how to
+ * read memory and how to find a rule, and may stop a walk in one and resume it in the other.
  *
- * Managed frames are chained by frame pointers. The native frames between an entry frame and the
- * previous exit frame may not be, so they are kept only if their chain arrives exactly at that
- * exit frame. Otherwise one WALK_GAP replaces them and the walk resumes at the exit frame.
+ * Native frames are unwound by their rules. Managed frames are a chain of frame pointers, which
+ * begins at an exit frame and ends at an entry frame; that links to the exit frame before it. So
+ * when native frames cannot be unwound there is often a known place further up, and the walk leaves
+ * a gap and goes on from there.
  */
 #pragma once
 
@@ -12,93 +13,311 @@
 
 #include "bpf/record.h"
 
-/* A gap takes a step without moving, and an entry frame a step without a frame. */
+/* Some steps cross a boundary and add no frame. */
 #define MAX_WALK_STEPS (2 * MAX_WALKED_FRAMES)
+/* Within a stack frames only rise, which rules out cycles. */
+#define MAX_STACK_SWITCHES 4
+#define MAX_NATIVE_RUN_SIZE (1024 * 1024)
+/* Where a signal frame's registers begin: after uc_flags, uc_link and uc_stack. */
+#define SIGNAL_REGISTERS_OFFSET 40
 
-static bool walk_read(void *into, __u32 size, __u64 address);
+#define BIT(n) (1U << (n))
+#define FRAME_REGISTERS (BIT(REGISTER_SP) | BIT(REGISTER_FP))
+
+struct walker {
+	struct walk_state *state;
+	__u64 *frames;			/* room for MAX_WALKED_FRAMES */
+	const struct vm_descriptor *vm; /* all zero without a VM */
+	const void *context;		/* the includer's */
+};
+
+static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address);
+/* For a VM's code reached from an entry frame, gives the rule of its callback trampoline. */
+static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u64 address);
 
 struct frame_record {
 	__u64 caller_fp;
 	__u64 return_address;
 };
 
-struct walk {
-	const struct vm_descriptor *vm;
-	__u64 *frames; /* room for MAX_WALKED_FRAMES */
-	__u64 fp;
-	__u64 floor; /* frames lie at rising addresses, which also rules out cycles */
-	__u64 next_exit_fp;
-	__u32 count;
-	__u32 count_at_entry;
-	enum walk_end end;
-};
-
-static inline struct walk walk_start(const struct vm_descriptor *vm, __u64 *frames, __u64 sp,
-				     __u64 fp)
+/* The caller has set the registers and the pc. */
+static inline void walk_begin(struct walk_state *state, __u64 exit_fp)
 {
-	return (struct walk){
-		.vm = vm, .frames = frames, .fp = fp, .floor = sp, .end = WALK_TOO_DEEP
-	};
+	state->next_exit_fp = exit_fp;
+	state->known_registers = BIT(REGISTER_COUNT) - 1;
+	state->pc_is_exact = true;
+	state->end = WALK_TOO_DEEP;
 }
 
-static inline bool walk_stop(struct walk *walk, enum walk_end end)
+static inline bool walk_stop(const struct walker *walker, enum walk_end end)
 {
-	walk->end = end;
+	walker->state->end = end;
 	return false;
 }
 
-static inline bool walk_push(struct walk *walk, __u64 address)
+static inline bool walk_push(const struct walker *walker, __u64 word)
 {
-	__u64 index = walk->count;
+	__u64 index = walker->state->count;
 
 	if (index >= MAX_WALKED_FRAMES)
-		return walk_stop(walk, WALK_TOO_DEEP);
-	walk->frames[index] = address;
-	walk->count = index + 1;
+		return walk_stop(walker, WALK_TOO_DEEP);
+	walker->frames[index] = word;
+	walker->state->count = index + 1;
 	return true;
 }
 
-static inline bool walk_cross_entry_frame(struct walk *walk)
+static inline void walk_enter_managed(struct walk_state *state, __u32 native_count)
+{
+	state->is_in_managed = true;
+	state->count_before_managed = native_count;
+}
+
+static inline void walk_move_to_exit_frame(struct walk_state *state)
+{
+	state->registers[REGISTER_FP] = state->registers[REGISTER_SP] = state->next_exit_fp;
+	walk_enter_managed(state, state->count);
+}
+
+/* Ends the walk, unless it can go on at an exit frame. */
+static inline bool walk_fail(const struct walker *walker, enum walk_end end)
+{
+	struct walk_state *state = walker->state;
+
+	if (!state->next_exit_fp)
+		return walk_stop(walker, end);
+	if (state->is_in_managed)
+		state->count = state->count_before_managed;
+	if (!walk_push(walker, WALK_GAP))
+		return false;
+	walk_move_to_exit_frame(state);
+	return true;
+}
+
+static inline bool walk_move_up(const struct walker *walker, __u64 sp, __u64 pc)
+{
+	struct walk_state *state = walker->state;
+
+	state->registers[REGISTER_SP] = sp;
+	state->pc = pc;
+	state->pc_is_exact = false;
+	return walk_push(walker, pc & WALK_ADDRESS_MASK);
+}
+
+static inline bool walk_read_record(const struct walker *walker, __u64 fp,
+				    struct frame_record *record)
+{
+	return fp % sizeof(__u64) == 0 && walk_read(walker, record, sizeof(*record), fp);
+}
+
+static inline bool walk_leave_record(const struct walker *walker, __u64 fp,
+				     struct frame_record record)
+{
+	walker->state->registers[REGISTER_FP] = record.caller_fp;
+	walker->state->known_registers = FRAME_REGISTERS;
+	return walk_move_up(walker, fp + sizeof(record), record.return_address);
+}
+
+static inline bool walk_cross_entry_frame(const struct walker *walker, __u64 fp)
+{
+	struct walk_state *state = walker->state;
+	struct frame_record record;
+	__u64 link;
+
+	if (!walk_read(walker, &link, sizeof(link), fp + walker->vm->entry_link))
+		return walk_stop(walker, WALK_UNREADABLE);
+	if (!link)
+		return walk_stop(walker, WALK_AT_ROOT);
+	if (link <= fp)
+		return walk_stop(walker, WALK_BROKEN);
+	state->next_exit_fp = link;
+	state->is_in_managed = false;
+	state->is_behind_entry_frame = true;
+
+	if (state->skips_native || !walk_read_record(walker, fp, &record))
+		return walk_fail(walker, WALK_UNREADABLE);
+	/* A callback builds its entry frame inside a frame of its own, with no return address. */
+	if (!record.return_address) {
+		fp = record.caller_fp;
+		if (!walk_read_record(walker, fp, &record))
+			return walk_fail(walker, WALK_UNREADABLE);
+	}
+	return walk_leave_record(walker, fp, record);
+}
+
+/* On its way in and out, a callback runs in the entry frame itself. */
+static inline bool walk_is_at_callback_edge(const struct walker *walker, __u64 fp,
+					    struct frame_record record)
 {
 	__u64 link;
 
-	if (!walk_read(&link, sizeof(link), walk->fp + walk->vm->entry_link))
-		return walk_stop(walk, WALK_CHAIN_ENDED);
-	if (!link)
-		return walk_stop(walk, WALK_AT_ROOT);
-	if (link <= walk->fp)
-		return walk_stop(walk, WALK_CHAIN_ENDED);
-	walk->next_exit_fp = link;
-	walk->count_at_entry = walk->count;
-	return true;
+	return !walker->state->count && !walker->state->next_exit_fp && !record.return_address &&
+	       walk_read(walker, &link, sizeof(link), fp + walker->vm->entry_link) &&
+	       link > record.caller_fp && link - fp < MAX_NATIVE_RUN_SIZE;
 }
 
-static inline bool walk_skip_to_exit_frame(struct walk *walk)
+/* Return addresses are not looked at, as some are junk that only the loader can tell. */
+static inline bool walk_step_managed(const struct walker *walker)
 {
-	walk->count = walk->count_at_entry;
-	walk->fp = walk->floor = walk->next_exit_fp;
-	return walk_push(walk, WALK_GAP);
+	struct walk_state *state = walker->state;
+	__u64 fp = state->registers[REGISTER_FP];
+	struct frame_record record;
+
+	if (fp && fp == state->next_exit_fp) {
+		/* Frames since the last native one are stubs, for which the tag will stand. */
+		state->count = state->count_before_managed;
+		state->next_exit_fp = 0;
+		return walk_push(walker, WALK_EXIT);
+	}
+	if (fp < state->registers[REGISTER_SP] || (state->next_exit_fp && fp > state->next_exit_fp))
+		return walk_fail(walker, WALK_BROKEN);
+	if (!walk_read_record(walker, fp, &record))
+		return walk_fail(walker, WALK_UNREADABLE);
+	if (walk_is_at_callback_edge(walker, fp, record))
+		return walk_push(walker, 0) && walk_cross_entry_frame(walker, fp);
+	/* A callback returns to the stub's first byte, so there is no "minus one" here. */
+	if (!state->next_exit_fp && record.return_address >= walker->vm->entry_start &&
+	    record.return_address < walker->vm->entry_end)
+		return walk_cross_entry_frame(walker, record.caller_fp);
+	return walk_leave_record(walker, fp, record);
 }
 
-/* Moves up one frame. Returns false, with walk->end set, when the walk is over. */
-static inline bool walk_step(struct walk *walk)
+static inline bool walk_may_move_to(struct walk_state *state, __u64 sp, bool may_switch_stacks)
 {
-	struct frame_record record = { 0 };
-	bool readable = walk->fp >= walk->floor && walk->fp % sizeof(__u64) == 0 &&
-			walk_read(&record, sizeof(record), walk->fp);
+	__u64 from = state->registers[REGISTER_SP];
 
-	if (walk->fp == walk->next_exit_fp)
-		walk->next_exit_fp = 0;
-	if (walk->next_exit_fp && (!record.return_address || walk->fp > walk->next_exit_fp))
-		return walk_skip_to_exit_frame(walk);
-	if (!readable)
-		return walk_stop(walk, WALK_CHAIN_ENDED);
+	if (sp > from)
+		return !state->next_exit_fp ||
+		       sp <= state->next_exit_fp + sizeof(struct frame_record);
+	return may_switch_stacks && state->stack_switches++ < MAX_STACK_SWITCHES;
+}
 
-	walk->floor = walk->fp + sizeof(record);
-	walk->fp = record.caller_fp;
-	/* A callback's entry frame returns to the stub's first byte, so no "minus one" here. */
-	if (!walk->next_exit_fp && record.return_address >= walk->vm->entry_start &&
-	    record.return_address < walk->vm->entry_end)
-		return walk_cross_entry_frame(walk);
-	return walk_push(walk, record.return_address);
+static inline bool walk_step_frame_pointer(const struct walker *walker, __u8 flags)
+{
+	struct walk_state *state = walker->state;
+	__u64 fp = state->registers[REGISTER_FP], sp = state->registers[REGISTER_SP];
+	struct frame_record record;
+
+	if ((flags & LEAF_IS_FRAMELESS) && state->pc_is_exact) {
+		if (!walk_read(walker, &record.return_address, sizeof(__u64), sp))
+			return walk_fail(walker, WALK_UNREADABLE);
+		return walk_move_up(walker, sp + sizeof(__u64), record.return_address);
+	}
+	if (!fp && (flags & NULL_FP_IS_ROOT))
+		return walk_stop(walker, WALK_AT_ROOT);
+	if (!(state->known_registers & BIT(REGISTER_FP)) ||
+	    !walk_may_move_to(state, fp + 1, flags & SWITCHES_STACKS))
+		return walk_fail(walker, flags & IS_GUESS ? WALK_NO_RULE : WALK_BROKEN);
+	if (!walk_read_record(walker, fp, &record))
+		return walk_fail(walker, flags & IS_GUESS ? WALK_NO_RULE : WALK_UNREADABLE);
+	return (!(flags & IS_GUESS) || walk_push(walker, WALK_GUESS)) &&
+	       walk_leave_record(walker, fp, record);
+}
+
+static inline bool walk_register(const struct walk_state *state, __u8 number, __u64 *value)
+{
+	*value = state->registers[number % REGISTER_COUNT];
+	return state->known_registers & BIT(number % REGISTER_COUNT);
+}
+
+static inline bool walk_restore(const struct walker *walker, int number, __u64 address)
+{
+	walker->state->known_registers |= BIT(number);
+	return walk_read(walker, &walker->state->registers[number], sizeof(__u64), address);
+}
+
+static inline bool walk_step_cfa(const struct walker *walker, const struct unwind_rule *rule)
+{
+	struct walk_state *state = walker->state;
+	bool needs_other = rule->flags & (CFA_IS_INDEXED | PC_IS_IN_REGISTER);
+	__u64 cfa, other, pc;
+
+	if (!walk_register(state, rule->cfa_register, &cfa) ||
+	    (!walk_register(state, rule->other_register, &other) && needs_other))
+		return walk_fail(walker, WALK_NO_RULE);
+	cfa += rule->cfa_offset + (rule->flags & CFA_IS_INDEXED ? other * 8 : 0);
+	if ((rule->flags & CFA_IS_LOADED) && !walk_read(walker, &cfa, sizeof(cfa), cfa))
+		return walk_fail(walker, WALK_UNREADABLE);
+	cfa += rule->cfa_addend;
+
+	/* A function that has popped its return address, as vfork does, has an empty frame. */
+	if (!walk_may_move_to(state, cfa, state->pc_is_exact && (rule->flags & PC_IS_IN_REGISTER)))
+		return walk_fail(walker, WALK_BROKEN);
+
+	__u64 base = rule->flags & SAVES_BY_FP ? state->registers[REGISTER_FP] : cfa;
+
+	pc = other;
+	state->known_registers &= ~rule->lost_registers;
+	if ((!(rule->flags & PC_IS_IN_REGISTER) &&
+	     !walk_read(walker, &pc, sizeof(pc), cfa - sizeof(pc))) ||
+	    ((rule->flags & SAVES_FP) &&
+	     !walk_restore(walker, REGISTER_FP, base + rule->fp_offset)) ||
+	    ((rule->flags & SAVES_BX) &&
+	     !walk_restore(walker, REGISTER_BX, base + rule->bx_offset)))
+		return walk_fail(walker, WALK_UNREADABLE);
+	return walk_move_up(walker, cfa, pc);
+}
+
+static inline bool walk_step_signal(const struct walker *walker)
+{
+	/* For each register, its place in the kernel's struct sigcontext. */
+	static const __u8 places[REGISTER_COUNT] = { 13, 12, 14, 11, 9, 8, 10, 15,
+						     0,	 1,  2,	 3,  4, 5, 6,  7 };
+	struct walk_state *state = walker->state;
+	__u64 saved[REGISTER_COUNT + 1];
+
+	if (!walk_read(walker, saved, sizeof(saved),
+		       state->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET))
+		return walk_fail(walker, WALK_UNREADABLE);
+	if (!walk_may_move_to(state, saved[places[REGISTER_SP]], true))
+		return walk_fail(walker, WALK_BROKEN);
+
+	/* No call leads to the trampoline, nor from the interrupted code. */
+	if (!state->pc_is_exact && state->count) {
+		state->count--;
+		walk_push(walker, state->pc | WALK_EXACT);
+	}
+#ifdef __clang__
+#pragma unroll
+#endif
+	for (int i = 0; i < REGISTER_COUNT; i++)
+		state->registers[i] = saved[places[i]];
+	state->known_registers = BIT(REGISTER_COUNT) - 1;
+	state->pc = saved[REGISTER_PC];
+	state->pc_is_exact = true;
+	return walk_push(walker, (state->pc & WALK_ADDRESS_MASK) | WALK_EXACT);
+}
+
+/* Returns false, with the state's end set, when the walk is over or wants a rule. */
+static inline bool walk_step(const struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+
+	if (state->is_in_managed)
+		return walk_step_managed(walker);
+
+	/* A call can be a function's last instruction, so it is the call that is looked up. */
+	const struct unwind_rule *rule = walk_find_rule(walker, state->pc - !state->pc_is_exact);
+
+	if (!rule || rule->kind == RULE_MISSING)
+		return walk_stop(walker, WALK_WANTS_RULE);
+	state->is_behind_entry_frame = false;
+
+	switch (rule->kind) {
+	case RULE_CFA:
+		return walk_step_cfa(walker, rule);
+	case RULE_FRAME_POINTER:
+		return walk_step_frame_pointer(walker, rule->flags);
+	case RULE_SIGNAL:
+		return walk_step_signal(walker);
+	case RULE_MANAGED:
+		walk_enter_managed(state, state->count ? state->count - 1 : 0);
+		return true;
+	case RULE_ROOT:
+		return walk_fail(walker, WALK_AT_ROOT);
+	case RULE_NOT_CODE:
+		state->count -= state->count > 0;
+		return walk_fail(walker, WALK_BROKEN);
+	default:
+		return walk_fail(walker, WALK_NO_RULE);
+	}
 }

@@ -19,6 +19,7 @@ WORKLOADS = ROOT / "tests" / "workloads"
 LOADS = str(WORKLOADS / "loads.dart")
 FOREVER = "3600000"
 MEGABYTE = 1e6
+ROOT_FUNCTIONS = r"__libc_start_|start_thread|_dl_start|_dl_init"
 
 Process = subprocess.Popen[str]
 
@@ -196,7 +197,49 @@ def process_churn(_: str) -> Iterator[Figure]:
         yield from growth("Ten minutes of process churn", watch_memory(process.pid, churn))
 
 
-PARTS = {"dart": dart_costs, "processes": many_processes, "map-churn": map_churn,
+def summary_of(*arguments: str) -> str:
+    return subprocess.run([PROFILER, "-F", "999", "-o", "out.folded", *arguments], check=True,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True).stderr
+
+
+def perf_reaches_root(mode: str, command: Sequence[str]) -> float:
+    subprocess.run(["perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock", "-F", "999",
+                    "--call-graph", mode, "--", *command], check=True, stdout=subprocess.DEVNULL,
+                   stderr=subprocess.DEVNULL)
+    samples = subprocess.run(["perf", "script", "--no-inline", "-F", "comm,ip,sym"], check=True,
+                             capture_output=True, text=True).stdout.strip().split("\n\n")
+    return 100 * sum(bool(re.search(ROOT_FUNCTIONS, sample)) for sample in samples) / len(samples)
+
+
+def whole_stacks(_: str) -> Iterator[Figure]:
+    for line in (WORKLOADS / "programs.txt").read_text().splitlines():
+        name, script = line.split(": ", 1)
+        command = ["sh", "-c", script, str(WORKLOADS)]
+        summary_of("--", *command)
+        stacks = [line.rsplit(" ", 1) for line in open("out.folded", encoding="utf-8")]
+        whole = sum(int(count) for stack, count in stacks
+                    if re.search(ROOT_FUNCTIONS, stack) and ";[truncated]" not in stack)
+        share = 100 * whole / sum(int(count) for _, count in stacks)
+        beside = ", ".join(f"{mode} {100 - perf_reaches_root(mode, command):.1f}%"
+                           for mode in ("fp", "dwarf"))
+        yield Figure(f"{name}: short of the root (perf {beside})", 100 - share, "%", 1)
+
+
+def unwinding_costs(_: str) -> Iterator[Figure]:
+    loop = "print('ready', flush=True)\nwhile True: sorted(str(i * i) for i in range(1000))"
+    with target(["/usr/bin/python3", "-c", loop]) as python:
+        log = summary_of("-p", str(python.pid), "-d", "10", "--every", "5")
+    total, helped = re.findall(r"\((\d+) samples, .* (\d+) unwound in user space", log)[-1]
+    yield Figure("Warm Python loop: ticks that need user space", 100 * int(helped) / int(total),
+                 "%", 1)
+
+    with profiler("-F", "999", "-a") as process:
+        subprocess.run(["g++", "-O2", "-c", WORKLOADS / "templates.cc"], check=True)
+        yield Figure("C++ compile at 999 Hz: memory", peak_megabytes(process), "MB", 100)
+
+
+PARTS = {"dart": dart_costs, "roots": whole_stacks, "unwinding": unwinding_costs,
+         "processes": many_processes, "map-churn": map_churn,
          "process-churn": process_churn}
 
 

@@ -22,6 +22,15 @@ static inline struct span span_shifted(struct span span, uint64_t by)
 	return (struct span){ span.start + by, span.end + by };
 }
 
+/* An empty span, all zero, becomes `part`. */
+static inline void span_widen(struct span *span, struct span part)
+{
+	if (!span->end || part.start < span->start)
+		span->start = part.start;
+	if (part.end > span->end)
+		span->end = part.end;
+}
+
 /* An executable mapping. */
 struct target_mapping {
 	struct span span;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/descriptor.h"
+#include "bpf/rules.h"
 #include "vmmap/target.h"
 
 /* What a thread's tag means. */
@@ -20,7 +21,9 @@ struct vm_activity {
 enum vm_frame {
 	VM_FRAME_UNKNOWN,
 	VM_FRAME_SET_UP,
-	VM_FRAME_ABSENT, /* the return address is on top of the stack, or under saved registers */
+	VM_FRAME_DOUBLED, /* for a call, it has pushed a second frame record, which names no caller
+			   */
+	VM_FRAME_ABSENT,  /* the return address is on top of the stack, or under saved registers */
 };
 
 struct vm {
@@ -49,7 +52,7 @@ struct vm_adapter {
 	/* Turns a name from a code map or from a managed ELF file into the name of a frame. */
 	char *(*code_map_name)(const char *raw);
 	char *(*symbol_name)(const struct vm *vm, uint64_t address, const char *raw);
-	/* Names an address in the VM's own stripped binary, or returns NULL. */
+	/* Names code of the VM's own that has no symbol or code-map line, or returns NULL. */
 	const char *(*own_symbol)(struct vm *vm, uint64_t address);
 	/* The command line that would make this process write a code map. */
 	char **(*command_with_code_map)(char *const *argv);
@@ -65,6 +68,11 @@ struct vm_adapter {
 	 * frame record of its own, whose return address is junk.
 	 */
 	bool (*is_leaf_call_return)(const struct vm *vm, uint64_t address);
+	/* The rule of the code between native code and a callback, which returns to this address.
+	 */
+	struct unwind_rule (*trampoline_rule)(const struct vm *vm, uint64_t return_address);
+	/* The entry whose function holds this address, for when the tag names only a go-between. */
+	bool (*entry_around)(const struct vm *vm, uint64_t address, struct vm_activity *activity);
 };
 
 /* Returns NULL if no adapter knows the process. */

@@ -102,7 +102,7 @@ class Stacks(list):
         failing = self.where(lambda stack: not test(stack))
         for stack in sorted(failing, key=lambda stack: -stack.count)[:8]:
             print(stack.count, ";".join(stack.frames)[-700:])
-        return 1 - failing.total / self.total
+        return 1 - failing.total / max(self.total, 1)
 
     def share_under(self, *names, **options):
         return self.share(lambda stack: stack.has(*names), **options)

@@ -34,6 +34,7 @@ def assert_refused(result, status, *phrases):
     (["-p", "4194305", "-a"], 2, "choose one"),
     (["--keep", "3", "--", "true"], 2, "add --every"),
     (["--every", "0.001", "--", "true"], 2, "too short"),
+    (["--unwind", "magic", "--", "true"], 2, "rules or fp"),
     (["--idle", "--", "true"], 2, "--idle"),
     (["--debuginfod=", "--", "true"], 2, "--debuginfod=URL"),
     (["--cgroup", "/etc", "--", "true"], 1, "not a cgroup v2"),

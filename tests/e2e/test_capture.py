@@ -111,8 +111,10 @@ def test_under_sudo_the_command_and_the_files_are_the_caller_s(profiler):
         assert (path.stat().st_uid, path.stat().st_gid) == (NOBODY, NOBODY)
 
 
-def test_twenty_thousand_paths_lose_no_stack(profiler, native):
-    stacks = profiler("--", native, "paths", 15000, rate=1999, binary=RELEASE).stacks
+@pytest.mark.parametrize("unwind", ["rules", "fp"])
+def test_twenty_thousand_paths_lose_no_stack(profiler, native, unwind):
+    stacks = profiler("--unwind", unwind, "--", native, "paths", 15000, rate=1999,
+                      binary=RELEASE).stacks
     leaves = stacks.where(lambda stack: stack.frames[-1] in ("even", "odd"))
 
     def is_a_true_path(stack):
@@ -126,7 +128,7 @@ def test_twenty_thousand_paths_lose_no_stack(profiler, native):
     assert working.share(lambda stack: stack.has("main")
                          and not stack.has("[truncated]")) == 1
     # A tick in a leaf's first or last instructions hides its caller from a frame-pointer walk.
-    assert leaves.share(is_a_true_path) >= 0.999
+    assert leaves.share(is_a_true_path) >= {"rules": 1, "fp": 0.999}[unwind]
     assert len(leaves.by_frames()) > 12000
 
 

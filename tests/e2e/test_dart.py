@@ -34,6 +34,10 @@ def has_right_callers(stack):
                for caller, callee in zip(stack.frames, stack.frames[1:]))
 
 
+def is_whole(stack):
+    return not {"[truncated]", "[missing frames]"} & set(stack.frames)
+
+
 def reaches_main(stack, load):
     """Only the loop's own work may stand in `repeat` without the load."""
     rest = stack.frames[stack.frames.index("repeat") + 1:] if stack.has("main", "repeat") else None
@@ -53,6 +57,7 @@ def test_samples_reach_main_through_the_right_callers(profiler, sdk, mode, load)
     assert stacks.labelled(vm="dart").total == stacks.total
     assert not [frame for stack in stacks for frame in stack.frames
                 if re.search(r"@\d{6}|^\*|^::|^dart\.\w+_", frame)]
+    assert load == "callBack" or stacks.share(is_whole) >= 0.98
     CHECKS[load](stacks)
 
 
@@ -88,7 +93,10 @@ def check_call_out(stacks):
 
 
 def check_call_back(stacks):
-    assert stacks.share(lambda stack: stack.passes("main", "callBack", "compare")) >= 0.3
+    assert stacks.share_under("compare") >= 0.3
+    assert stacks.under("compare").share(
+        lambda stack: stack.passes("callBack", "qsort_r", "compare") and is_whole(stack)
+        and not stack.has("[unknown]")) >= 0.98
     assert stacks.under("[Native]", "[qsort]").total >= 10
 
 
@@ -149,24 +157,39 @@ def test_isolates_keep_their_own_stacks_as_they_change_threads(profiler, sdk, mo
 
 
 @jit_and_exe
-def test_a_leaf_runtime_call_invents_no_caller(profiler, sdk, mode):
-    stacks = isolate(attach(profiler, sdk.command(mode), "maths")).under("[Runtime]")
+def test_a_leaf_runtime_call_keeps_its_caller(profiler, sdk, mode):
+    stacks = isolate(attach(profiler, sdk.command(mode), "maths"))
+    calls = stacks.under("[Runtime]")
 
-    def is_true_or_marked(stack):
-        caller = stack.frames[:stack.frames.index("[Runtime]")]
-        return caller[-1] in ("maths", "sin", "pow", "_doublePow", "[missing frames]",
-                              "[truncated]")
+    assert stacks.share(lambda stack: reaches_main(stack, "maths") and is_whole(stack)) >= 0.98
+    assert calls.share(lambda stack: stack.frames[stack.frames.index("[Runtime]") - 1]
+                       in ("maths", "sin", "pow", "_doublePow")) >= 0.99
+    assert calls.share(lambda stack: stack.labels["vm_entry"] in ("LibcSin", "LibcPow")) >= 0.95
 
-    assert stacks.share(is_true_or_marked) >= 0.99
-    assert stacks.share(lambda stack: stack.labels["vm_entry"] in ("LibcSin", "LibcPow")) >= 0.95
+
+@every_mode
+def test_a_leaf_ffi_call_is_whole(profiler, sdk, mode):
+    stacks = isolate(attach(profiler, sdk.command(mode), "callLeaf"))
+
+    assert stacks.share(lambda stack: reaches_main(stack, "callLeaf") and is_whole(stack)) >= 0.98
+    assert stacks.share(lambda stack: any("strtod" in frame for frame in stack.frames)) >= 0.5
+
+
+def test_a_native_s_first_call_has_its_name(profiler, sdk):
+    capture = profiler("--", *sdk.command("exe"), "once", 0, binary=RELEASE)
+    stacks = capture.stacks.under("vfs_read_[k]")
+
+    assert stacks.share_under("[Native]", "[File_ReadInto]", at_least=20) >= 0.95
 
 
 @jit_and_exe
-def test_a_leaf_ffi_call_is_whole_or_marked(profiler, sdk, mode):
-    stacks = isolate(attach(profiler, sdk.command(mode), "callLeaf"))
+@pytest.mark.parametrize("load", ["compute", "compress", "callOut", "callBack"])
+def test_frame_pointers_alone_reach_main_by_the_exit_frame(profiler, newest_sdk, mode, load):
+    with started(*newest_sdk.command(mode), load, 60000) as target:
+        stacks = isolate(profiler("--unwind", "fp", "-p", target.pid, "-d", 1, rate=1999))
 
-    assert stacks.share(lambda stack: stack.passes("main", "repeat", "callLeaf")
-                        or stack.has("[truncated]") or stack.has("[missing frames]")) >= 0.99
+    assert stacks.share(lambda stack: reaches_main(stack, load)) >= 0.98
+    assert stacks.under("longest_match").share_under("[missing frames]", at_least=0) == 1
 
 
 def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(profiler, newest_sdk):

@@ -61,6 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	dart_find_thread_slot(&target, binary.span, &layout);
 	dart_find_thread_fields(&target, binary.span, &layout);
 	dart_frame_at(&target, binary.span, binary.span.end - 1 - data[0] % size);
+	dart_trampoline_rule(&target, data[0]);
+	dart_function_start(&target, 1 << 20);
 	if (!dart_tables_read(&target, &binary, 8, &tables))
 		touch(dart_tag_name(tables, data[0]));
 	dart_tables_free(tables);

@@ -1,6 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "user/symbol/binary_cache.h"
 #include "user/symbol/source_lines.h"
+#include "user/unwind/file_rules.h"
 
 #define MAX_ADDRESSES 256
 
@@ -28,6 +29,8 @@ static void name_code(struct binary_cache *cache, struct mapped_code code)
 		}
 	}
 	source_lines_free(lines);
+	g_array_unref(
+		file_rules_chunk(file_rules_of(binary), code.segment->span.start / CHUNK_SIZE));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

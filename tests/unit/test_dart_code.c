@@ -93,6 +93,8 @@ static void knows_where_a_frame_is_set_up(void **state)
 	/* A slow path after the return runs in the frame. */
 	assert_frames(NOP X86_PUSH_FP_AND_SET_FP NOP X86_RESET_SP_AND_POP_FP X86_RET NOP,
 		      "nnn..ff..fnf");
+	/* Code that replaces a running loop begins in a frame. */
+	assert_frames("\x4c\x8b\x65\xf8" NOP X86_RESET_SP_AND_POP_FP X86_RET, "f...ff..fn");
 	/* A write barrier builds a frame for one call only. */
 	assert_frames(X86_PUSH_FP_AND_SET_FP X86_RESET_SP_AND_POP_FP NOP X86_RET NOP,
 		      "nn..f..fnnn");

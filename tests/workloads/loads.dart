@@ -153,7 +153,7 @@ int descend(int depth) => depth == 0 ? _leafLoop(depth) : descend(depth - 1) + 1
 int deep(int x) => descend(900) + 1;
 
 @pragma('vm:never-inline')
-int tooDeep(int x) => descend(1500) + 1;
+int tooDeep(int x) => descend(9000) + 1;
 
 @pragma('vm:never-inline')
 int firstIsolate() => fib(28) + 1;
@@ -206,6 +206,8 @@ void main(List<String> arguments) {
   } else if (arguments[0] == 'isolates') {
     Isolate.spawn(hopSecond, milliseconds);
     hop(firstIsolate, milliseconds);
+  } else if (arguments[0] == 'once') {
+    zeros.readIntoSync(Uint8List(1 << 29));
   } else {
     sleep(Duration(milliseconds: milliseconds));
   }

@@ -132,7 +132,7 @@ KEEP static void descend(int depth, long microseconds) /* NOLINT(misc-no-recursi
 
 KEEP static void too_deep(long milliseconds)
 {
-	descend(1500, milliseconds * 1000);
+	descend(9000, milliseconds * 1000);
 }
 
 KEEP static void read_zeros(long milliseconds)

@@ -16,7 +16,7 @@
 #include "user/capture/preflight.h"
 #include "user/log.h"
 
-#define MIN_RING_SIZE (2 * 1024 * 1024)
+#define MIN_RING_SIZE (4 * 1024 * 1024)
 #define MAX_RING_SIZE (64 * 1024 * 1024)
 #define TYPICAL_RECORD_SIZE 512
 #define RING_NANOSECONDS 1000000000ULL
@@ -63,6 +63,8 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 
 	if (!bpf)
 		return -errno;
+	bpf->rodata->unwinds_by_rules = !options->follows_frame_pointers;
+	bpf->rodata->period = options->period;
 	bpf->rodata->scope = options->scope;
 	bpf->rodata->includes_idle = options->includes_idle;
 	bpf->rodata->filters_cgroup = options->cgroup_path;
@@ -70,6 +72,7 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 	bpf->rodata->stackmap_bytes = max_frames * sizeof(__u64);
 	bpf_map__set_value_size(bpf->maps.stackmap0, bpf->rodata->stackmap_bytes);
 	bpf_map__set_value_size(bpf->maps.stackmap1, bpf->rodata->stackmap_bytes);
+	bpf_map__set_max_entries(bpf->maps.drafts, libbpf_num_possible_cpus());
 	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
 	bpf_map__set_max_entries(bpf->maps.samples, ring_size(options->period));
 
@@ -101,7 +104,7 @@ static void explain_refusal(int err)
 			 geteuid() ? PRIVILEGE_REMEDY
 				   : "run on the host, or in a privileged container");
 	else
-		log_line("the kernel refused the BPF program (%s); it needs Linux 5.17 or later, "
+		log_line("the kernel refused the BPF program (%s); it needs Linux 6.1 or later, "
 			 "and --verbose shows the details",
 			 strerror(-err));
 }
@@ -159,6 +162,14 @@ void sampler_free(struct sampler *sampler)
 	stackmaps_free(sampler->stackmaps);
 	tick_bpf__destroy(sampler->bpf);
 	g_free(sampler);
+}
+
+struct rule_tables sampler_rule_tables(struct sampler *sampler)
+{
+	struct tick_bpf *bpf = sampler->bpf;
+
+	return (struct rule_tables){ bpf->bss->rules, bpf->bss->rows,
+				     bpf_map__fd(bpf->maps.chunks) };
 }
 
 int sampler_add_target(struct sampler *sampler, pid_t pid)
@@ -265,7 +276,10 @@ struct tick sampler_tick(struct sampler *sampler, const struct sample_record *re
 					    record->kernel_stack, kernel, record->kernel_pc),
 		.user = stackmaps_resolve(sampler->stackmaps, record->stackmap, record->user_stack,
 					  user, record->user_pc),
-		.walked = { walked, record->walked_frames, record->walk_end == WALK_TOO_DEEP },
+		.walked = { walked, record->walked_frames, },
+.is_unwound = sampler->bpf->rodata->unwinds_by_rules && record->walk_end != WALK_NOT_TAKEN,
+.walk_end = record->walk_end,
+.copy = (const struct stack_copy *)(walked + record->walked_frames),
 	};
 }
 

@@ -14,6 +14,7 @@ struct sampler_options {
 	const char *cgroup_path;
 	const char *process_name;
 	bool includes_idle;
+	bool follows_frame_pointers; /* and no unwind rules */
 	bool verbose;
 };
 
@@ -21,6 +22,16 @@ struct sampler_options {
 struct tick {
 	const struct sample_record *record;
 	struct addresses kernel, user, walked;
+	bool is_unwound; /* by rules, so that `user` is empty */
+	enum walk_end walk_end;
+	const struct stack_copy *copy; /* for WALK_WANTS_RULE */
+};
+
+/* Where unwind rules go; see bpf/rules.h. */
+struct rule_tables {
+	struct unwind_rule *rules;
+	struct rule_row *rows;
+	int chunks_fd;
 };
 
 typedef void lost_ticks_fn(void *context, const struct lost_key *process, uint64_t count);
@@ -29,6 +40,8 @@ struct sampler;
 
 int sampler_new(const struct sampler_options *options, struct sampler **sampler);
 void sampler_free(struct sampler *sampler);
+
+struct rule_tables sampler_rule_tables(struct sampler *sampler);
 
 int sampler_add_target(struct sampler *sampler, pid_t pid);
 void sampler_remove_target(struct sampler *sampler, pid_t pid);

@@ -35,6 +35,7 @@ const char options_help[] =
 	"  --every SECONDS         write one profile for each interval, its time in its name\n"
 	"  --keep N                with --every, remove all but the newest N\n"
 	"\n"
+	"  --unwind rules|fp       walk by unwind rules (default), or by frame pointers alone\n"
 	"  --inlines               show inlined functions as frames (pprof always has them)\n"
 	"  --symbols DIR           repeatable; look for debug files here too\n"
 	"  --debuginfod[=URL]      download debug files (default: from $DEBUGINFOD_URLS)\n"
@@ -60,6 +61,7 @@ enum {
 	INLINES,
 	KEEP,
 	SYMBOLS,
+	UNWIND,
 	VERBOSE,
 	VERSION
 };
@@ -72,6 +74,7 @@ static const struct option long_options[] = {
 	{ "idle", no_argument, NULL, IDLE },
 	{ "every", required_argument, NULL, EVERY },
 	{ "keep", required_argument, NULL, KEEP },
+	{ "unwind", required_argument, NULL, UNWIND },
 	{ "inlines", no_argument, NULL, INLINES },
 	{ "symbols", required_argument, NULL, SYMBOLS },
 	{ "debuginfod", optional_argument, NULL, DEBUGINFOD },
@@ -163,6 +166,13 @@ static int apply(struct options *options, int flag, const char *word)
 				EINVAL,
 				"--keep: '%s' is not a count; give a whole number above zero",
 				optarg);
+		return 0;
+	case UNWIND:
+		options->sampling.follows_frame_pointers = !strcmp(optarg, "fp");
+		if (strcmp(optarg, "fp") != 0 && strcmp(optarg, "rules") != 0)
+			return log_error(EINVAL,
+					 "--unwind: there is no mode '%s'; give rules or fp",
+					 optarg);
 		return 0;
 	case INLINES:
 		options->shows_inlines = options->debug.reads_dwarf = true;

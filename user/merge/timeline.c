@@ -2,6 +2,7 @@
 
 #include "user/capture/cgroups.h"
 #include "user/clock.h"
+#include "user/merge/stackmap_chain.h"
 #include "user/merge/user_frames.h"
 
 #define BATCH_PAUSE (100 * MILLISECOND)
@@ -94,6 +95,10 @@ static void count_tick(struct timeline *timeline, const struct sample_record *re
 	if (record->kernel_pc)
 		push_kernel_frames(timeline, &tick);
 	if (process) {
+		if (tick.is_unwound)
+			process_unwind(process, &tick);
+		else
+			adopt_stackmap_chain(process, &tick);
 		push_user_frames(stack, process, &tick);
 	} else if (record->user_pc) {
 		stack_push_named(stack, FRAME_NATIVE, UNKNOWN_FRAME);

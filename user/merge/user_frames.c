@@ -1,42 +1,110 @@
 /*
- * A tick finds a thread in one of four places, and each has its own account of the stack:
+ * The walk gives addresses, with marks where it crossed into managed code or skipped frames. This
+ * names them, puts the tag where managed code was left, and corrects the two ways in which a chain
+ * of frame pointers misleads: it hides the caller of a function that has no frame, and shows a junk
+ * caller for one that has pushed a second.
  *
- *   outside the VM        the stackmap's chain
- *   in managed code       the pc, the callers that a frameless function hides, then the walk
- *   beyond an exit frame  the stackmap's chain down to managed code, the tag, then the walk
- *   native, no exit frame the walk alone: a VM's helper thread, or a leaf call from managed code
- *
- * A chain is believed only while its addresses are code. Where frames are known to be missing, a
- * mark stands in for them.
+ * An address is believed only if it is code that a call returns to.
  */
 #include "user/merge/user_frames.h"
+
+/* How far below the tag the real entry may be, when the tag is only a go-between. */
+#define MAX_GO_BETWEENS 4
 
 struct merge {
 	struct stack_builder *stack;
 	struct sites *sites;
-	const struct tick *tick;
 	const struct sample_record *record;
-	struct site *leaf; /* NULL if the pc is in no known code */
+	const struct vm *vm; /* if the thread is one of its own, with a tag that makes sense */
 	struct vm_activity activity;
+	struct site *leaf; /* NULL if the pc is in no known code */
+
+	struct addresses callers; /* those not yet pushed */
+	enum walk_end end;
+	bool is_unwound; /* by rules, so that no native frame is skipped unmarked */
 };
 
+static const enum flaw flaw_of_end[] = {
+	[WALK_NOT_TAKEN] = FLAW_STACK_UNAVAILABLE, [WALK_NO_RULE] = FLAW_NO_RULE,
+	[WALK_BROKEN] = FLAW_BROKEN_CHAIN,	   [WALK_UNREADABLE] = FLAW_UNREADABLE,
+	[WALK_TOO_DEEP] = FLAW_TOO_DEEP,	   [WALK_PAST_COPY] = FLAW_PAST_COPY,
+	[WALK_STALE] = FLAW_STALE_RULES,
+};
+
+static uint64_t next_word(const struct merge *merge)
+{
+	return merge->callers.count ? merge->callers.at[0] : 0;
+}
+
+static void skip_word(struct merge *merge)
+{
+	if (merge->callers.count) {
+		merge->callers.at++;
+		merge->callers.count--;
+	}
+}
+
 /* A return address may be the first byte of the next function, so the call is what is named. */
-static struct site *caller_at(const struct merge *merge, uint64_t return_address)
+static struct site *site_of(const struct merge *merge, uint64_t word)
 {
-	return sites_at(merge->sites, return_address - 1);
+	if (word & WALK_EXIT)
+		return NULL;
+	return sites_at(merge->sites, word & WALK_EXACT ? word & WALK_ADDRESS_MASK : word - 1);
 }
 
-static bool returns_to_managed(const struct merge *merge, uint64_t address)
+static bool is_managed(const struct merge *merge, uint64_t word)
 {
-	const struct site *site = caller_at(merge, address);
+	const struct site *site = site_of(merge, word);
 
-	return site && site->is_managed;
+	return merge->vm && site && site->is_managed;
 }
 
-static struct addresses skip(struct addresses chain, uint32_t count)
+/* A thread's or coroutine's first frame is often forged, so the root is taken on trust. */
+static bool is_believable(const struct merge *merge, uint64_t word, struct site *site)
 {
-	count = MIN(count, chain.count);
-	return (struct addresses){ chain.at + count, chain.count - count, chain.hit_limit };
+	bool is_root = merge->callers.count == 1 && merge->end == WALK_AT_ROOT;
+
+	return site && ((word & WALK_EXACT) || is_root || sites_ends_call(merge->sites, site));
+}
+
+/* Returns false, and pushes nothing, if the word is not to be believed. */
+static bool push_next(struct merge *merge)
+{
+	uint64_t word = next_word(merge);
+	struct site *site = site_of(merge, word);
+
+	if (word == WALK_GAP)
+		stack_push_flaw(merge->stack, FLAW_NATIVE_GAP);
+	else if (word == WALK_GUESS)
+		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
+	else if (is_believable(merge, word, site))
+		stack_push(merge->stack, site->frame);
+	else if (word != WALK_EXIT)
+		return false;
+	skip_word(merge);
+	return true;
+}
+
+/* Gives up on the native frames at hand. Returns whether an exit frame follows them. */
+static bool skip_to_exit_frame(struct merge *merge)
+{
+	while (merge->callers.count && next_word(merge) != WALK_EXIT)
+		skip_word(merge);
+	if (merge->callers.count)
+		stack_push_flaw(merge->stack, FLAW_NATIVE_GAP);
+	else
+		stack_truncate(merge->stack, FLAW_BROKEN_CHAIN);
+	return merge->callers.count;
+}
+
+static void push_rest(struct merge *merge)
+{
+	while (merge->callers.count) {
+		if (!push_next(merge))
+			skip_to_exit_frame(merge);
+	}
+	if (merge->end != WALK_AT_ROOT)
+		stack_truncate(merge->stack, flaw_of_end[merge->end]);
 }
 
 static void push_leaf(const struct merge *merge)
@@ -47,88 +115,40 @@ static void push_leaf(const struct merge *merge)
 		stack_push_named(merge->stack, FRAME_NATIVE, UNKNOWN_FRAME);
 }
 
-/* Returns what is left of the chain. */
-static struct addresses push_native_callers(const struct merge *merge, struct addresses chain)
+static void label_tag(const struct merge *merge, const char *tag)
 {
-	for (; chain.count; chain = skip(chain, 1)) {
-		const struct site *site = caller_at(merge, chain.at[0]);
-
-		if (!site || site->is_managed)
-			break;
-		stack_push(merge->stack, site->frame);
-	}
-	return chain;
+	merge->stack->labels.vm_tag = profile_text(merge->stack->profile, tag);
 }
 
-/* Pushes the rest of a chain, and truncates the stack unless the chain is whole. */
-static void push_callers(const struct merge *merge, struct addresses chain, bool ends_at_root)
+/* `native` holds the return addresses between the leaf and managed code. */
+static void push_tag(struct merge *merge, struct addresses native)
 {
-	for (uint32_t i = 0; i < chain.count; i++) {
-		const struct site *site = caller_at(merge, chain.at[i]);
-
-		if (chain.at[i] == WALK_GAP) {
-			stack_push_flaw(merge->stack, FLAW_CALLBACK_GAP);
-		} else if (site) {
-			stack_push(merge->stack, site->frame);
-		} else {
-			stack_truncate(merge->stack, FLAW_BROKEN_CHAIN);
-			return;
-		}
-	}
-	if (chain.hit_limit)
-		stack_truncate(merge->stack, FLAW_TOO_DEEP);
-	else if (!ends_at_root)
-		stack_truncate(merge->stack, FLAW_BROKEN_CHAIN);
-}
-
-static void push_managed_callers(const struct merge *merge, struct addresses walked)
-{
-	push_callers(merge, walked, merge->record->walk_end == WALK_AT_ROOT);
-}
-
-/* Nothing marks a native root, but a pc with no caller at all is surely not one. */
-static void push_native_stack(const struct merge *merge, struct addresses callers)
-{
-	push_leaf(merge);
-	push_callers(merge, callers, callers.count > 0);
-}
-
-static struct addresses stackmap_callers(const struct merge *merge)
-{
-	return skip(merge->tick->user, 1);
-}
-
-static void push_tag(const struct merge *merge)
-{
+	struct vm_activity *activity = &merge->activity;
 	struct stack_builder *stack = merge->stack;
 
-	if (merge->activity.kind == VM_RUNS_ENTRY) {
-		stack->labels.vm_entry = sites_entry_name(merge->sites, &merge->activity);
+	for (uint32_t up = 0; up <= MIN(native.count, MAX_GO_BETWEENS); up++) {
+		uint64_t address = up < native.count ? native.at[native.count - 1 - up] - 1
+						     : merge->record->user_pc;
+
+		if (activity->kind == VM_RUNS_ENTRY && !activity->entry_name)
+			merge->vm->adapter->entry_around(merge->vm, address, activity);
+	}
+	if (activity->kind == VM_RUNS_ENTRY) {
+		stack->labels.vm_entry = sites_entry_name(merge->sites, activity);
 		stack_push_tag(stack, stack->labels.vm_entry);
 	}
-	if (merge->activity.kind != VM_RUNS_MANAGED_CODE)
-		stack_push_tag(stack, merge->activity.tag);
-	stack->labels.vm_tag = profile_text(stack->profile, merge->activity.tag);
-}
-
-/* A thread in managed code may still, or already, carry the tag of a call. */
-static void label_as_managed(const struct merge *merge)
-{
-	merge->stack->labels.vm_tag =
-		profile_text(merge->stack->profile, merge->sites->vm->managed_tag);
+	if (activity->kind != VM_RUNS_MANAGED_CODE)
+		stack_push_tag(stack, activity->tag);
+	label_tag(merge, activity->tag);
 }
 
 /*
- * The frame pointer skips the caller of a function that has no frame. Above such a function's
- * stack pointer lie only the registers it saved and then its return address, so nothing is stale.
+ * Above the stack pointer of a function with no frame lie only the registers that it saved and then
+ * its return address, so nothing found there is stale.
  */
-static void push_hidden_callers(const struct merge *merge)
+static void push_hidden_callers(const struct merge *merge, enum vm_frame state)
 {
 	const struct sample_record *record = merge->record;
-	enum vm_frame state = sites_frame_state(merge->sites, merge->leaf);
-
-	if (state == VM_FRAME_UNKNOWN && returns_to_managed(merge, record->stack_top[0]))
-		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 
 	for (size_t word = 0; state == VM_FRAME_ABSENT; word++) {
 		if (word == STACK_TOP_WORDS ||
@@ -136,142 +156,134 @@ static void push_hidden_callers(const struct merge *merge)
 			stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 			return;
 		}
-		if (!returns_to_managed(merge, record->stack_top[word]))
+		if (!is_managed(merge, record->stack_top[word] & WALK_ADDRESS_MASK))
 			continue;
 
-		struct site *caller = caller_at(merge, record->stack_top[word]);
+		struct site *caller = site_of(merge, record->stack_top[word] & WALK_ADDRESS_MASK);
 
 		stack_push(merge->stack, caller->frame);
 		state = sites_frame_state(merge->sites, caller);
 	}
 }
 
-static void push_managed_stack(const struct merge *merge)
+static void push_managed_leaf(struct merge *merge)
 {
+	enum vm_frame state = sites_frame_state(merge->sites, merge->leaf);
+
 	push_leaf(merge);
-	push_hidden_callers(merge);
-	push_managed_callers(merge, merge->tick->walked);
-	label_as_managed(merge);
+	if (state == VM_FRAME_DOUBLED)
+		skip_word(merge);
+	if (state == VM_FRAME_UNKNOWN &&
+	    is_managed(merge, merge->record->stack_top[0] & WALK_ADDRESS_MASK))
+		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
+	push_hidden_callers(merge, state);
+	/* It may still, or already, carry the tag of a call. */
+	label_tag(merge, merge->vm->managed_tag);
 }
 
-/* The chain meets the walk either at once or after the stub that made the exit frame. */
-static bool meets_walk(const struct merge *merge, struct addresses rest)
+/* About to call out, or just back. An FFI call's exit frame returns to the function that made it.
+ */
+static void push_leaf_at_exit_frame(struct merge *merge)
 {
-	struct addresses walked = merge->tick->walked;
+	while (next_word(merge) & WALK_EXIT)
+		skip_word(merge);
 
-	if (rest.count > 1 && returns_to_managed(merge, rest.at[0]) && walked.count &&
-	    rest.at[1] == walked.at[0])
-		return true;
-	return rest.count && walked.count && rest.at[0] == walked.at[0];
+	const struct site *caller = site_of(merge, next_word(merge));
+
+	if (!caller || caller->function.start != merge->leaf->function.start)
+		push_leaf(merge);
+	label_tag(merge, merge->vm->managed_tag);
 }
 
-static void push_exited_stack(const struct merge *merge)
+/* Managed code called native code and left no exit frame. */
+static void push_leaf_caller(struct merge *merge)
+{
+	uint64_t word = next_word(merge);
+	struct site *site = site_of(merge, word);
+	bool left_junk = merge->activity.kind == VM_RUNS_ENTRY &&
+			 merge->vm->adapter->is_leaf_call_return(merge->vm, word);
+
+	if (!left_junk) {
+		/* By frame pointers, this is junk or else the caller's caller. */
+		if (merge->is_unwound)
+			return;
+		if (merge->activity.kind == VM_RUNS_ENTRY)
+			skip_word(merge);
+		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
+		return;
+	}
+	push_next(merge);
+	skip_word(merge);
+	/* If the junk's record was its only one, as in a write barrier, its caller is hidden. */
+	if (site && sites_frame_state(merge->sites, site) == VM_FRAME_SET_UP)
+		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
+}
+
+static void push_native_leaf(struct merge *merge)
+{
+	struct addresses native = { merge->callers.at };
+	bool has_exit_frame = merge->record->exit_fp;
+
+	push_leaf(merge);
+	while (merge->callers.count && next_word(merge) != WALK_EXIT &&
+	       (has_exit_frame || !is_managed(merge, next_word(merge)))) {
+		if (push_next(merge))
+			native.count++;
+		else if (has_exit_frame || merge->activity.kind == VM_WORKS)
+			skip_to_exit_frame(merge);
+		else
+			break;
+	}
+	push_tag(merge, native);
+	if (!has_exit_frame && merge->callers.count)
+		push_leaf_caller(merge);
+}
+
+static void push_innermost_frames(struct merge *merge)
 {
 	const struct sample_record *record = merge->record;
-	struct addresses walked = merge->tick->walked;
+	bool in_managed_code = merge->leaf && merge->leaf->is_managed;
 
-	if (merge->leaf && merge->leaf->is_managed && record->user_fp == record->exit_fp) {
-		/* About to call out, or just back. An FFI call's exit frame returns to its maker.
-		 */
-		const struct site *caller = walked.count ? caller_at(merge, walked.at[0]) : NULL;
-
-		if (!caller || caller->function.start != merge->leaf->function.start)
-			push_leaf(merge);
-		label_as_managed(merge);
-	} else {
+	if (!merge->vm)
 		push_leaf(merge);
-		if (!meets_walk(merge, push_native_callers(merge, stackmap_callers(merge))))
-			stack_push_flaw(merge->stack, FLAW_NATIVE_GAP);
-		push_tag(merge);
-	}
-	push_managed_callers(merge, walked);
+	else if (in_managed_code && !record->exit_fp)
+		push_managed_leaf(merge);
+	else if (in_managed_code && record->user_fp == record->exit_fp)
+		push_leaf_at_exit_frame(merge);
+	else
+		push_native_leaf(merge);
 }
 
-static bool is_leaf_call_return(const struct merge *merge, uint64_t address)
-{
-	const struct vm *vm = merge->sites->vm;
-
-	return returns_to_managed(merge, address) && vm->adapter->is_leaf_call_return(vm, address);
-}
-
-/* Managed code called native code and left no exit frame, so the chain has a flaw at the seam. */
-static void push_leaf_call_stack(const struct merge *merge)
-{
-	uint64_t top = merge->record->stack_top[0], caller = 0;
-
-	push_leaf(merge);
-
-	struct addresses rest = push_native_callers(merge, merge->tick->walked);
-
-	if (merge->activity.kind == VM_RUNS_ENTRY) {
-		if (rest.count && is_leaf_call_return(merge, rest.at[0])) {
-			caller = rest.at[0];
-			rest = skip(rest, 1);
-		} else if (is_leaf_call_return(merge, top)) {
-			caller = top;
-		}
-		rest = skip(rest, 1); /* the junk */
-	}
-	push_tag(merge);
-	if (caller)
-		stack_push(merge->stack, caller_at(merge, caller)->frame);
-	else if (rest.count)
-		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
-	push_managed_callers(merge, rest);
-}
-
-static void push_vm_stack(const struct merge *merge)
-{
-	if (merge->record->exit_fp) {
-		push_exited_stack(merge);
-	} else if (merge->leaf && merge->leaf->is_managed) {
-		push_managed_stack(merge);
-	} else if (merge->activity.kind != VM_WORKS) {
-		push_leaf_call_stack(merge);
-	} else {
-		push_native_stack(merge, merge->tick->walked);
-		push_tag(merge);
-	}
-}
-
-static bool decode_tag(struct merge *merge, struct process *process)
+static void decode_tag(struct merge *merge, struct process *process)
 {
 	const struct sample_record *record = merge->record;
 	const struct vm *vm = process->probe.vm;
 
-	/* After exec, a few ticks are read with the descriptor of the program before. */
 	if (!vm || !record->vm_id || record->vm_id != process->probe.id)
-		return false;
-
-	bool decoded = record->walk_end != WALK_NOT_TAKEN &&
-		       vm->adapter->decode_tag(vm, record->tag, record->exit_fp, &merge->activity);
-
-	if (record->walk_end == WALK_AT_ROOT || (merge->leaf && merge->leaf->is_managed))
-		process_weigh_descriptor(process, decoded && record->walk_end != WALK_CHAIN_ENDED);
-	return decoded;
+		return;
+	if (record->is_vm_thread &&
+	    vm->adapter->decode_tag(vm, record->tag, record->exit_fp, &merge->activity))
+		merge->vm = vm;
+	if (record->exit_fp || (merge->leaf && merge->leaf->is_managed))
+		process_weigh_descriptor(process, merge->vm && (merge->end == WALK_AT_ROOT ||
+								merge->end == WALK_TOO_DEEP));
 }
 
 void push_user_frames(struct stack_builder *stack, struct process *process, const struct tick *tick)
 {
-	const struct sample_record *record = tick->record;
 	struct merge merge = {
 		.stack = stack,
 		.sites = &process->sites,
-		.tick = tick,
-		.record = record,
-		.leaf = sites_at(&process->sites, record->user_pc),
+		.record = tick->record,
+		.leaf = sites_at(&process->sites, tick->record->user_pc),
+		.callers = tick->walked,
+		.end = tick->walk_end,
+		.is_unwound = tick->is_unwound,
 	};
 
 	if (process->probe.vm)
 		stack->labels.vm = profile_text(stack->profile, process->probe.vm->adapter->name);
-
-	if (decode_tag(&merge, process)) {
-		push_vm_stack(&merge);
-	} else if (record->walk_end != WALK_NOT_TAKEN && !record->exit_fp) {
-		push_native_stack(&merge, tick->walked);
-	} else {
-		if (!tick->user.count)
-			stack_truncate(stack, FLAW_STACK_UNAVAILABLE);
-		push_native_stack(&merge, stackmap_callers(&merge));
-	}
+	decode_tag(&merge, process);
+	push_innermost_frames(&merge);
+	push_rest(&merge);
 }

@@ -202,8 +202,9 @@ int output_file_write_in_series(const struct output_file *file, const struct pro
 	g_autofree char *stem = g_strndup(file->name, strlen(file->name) - strlen(ending));
 	g_autofree char *name = g_strdup_printf("%s%s.%03" PRId64 "Z%s", stem, stamp,
 						profile->start_time % SECOND / MILLISECOND, ending);
-	g_autofree char *remark = g_strdup_printf(" (%" PRIu64 " samples, %" PRIu64 " lost)",
-						  profile->total, profile->flawed[FLAW_RING_FULL]);
+	g_autofree char *remark = g_strdup_printf(
+		" (%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " unwound in user space)",
+		profile->total, profile->flawed[FLAW_RING_FULL], profile->finished_by_loader);
 	int err = write_as(file, name, profile, remark);
 
 	if (!err && keep)

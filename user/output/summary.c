@@ -139,6 +139,10 @@ static void write_flaws(const struct profile *profile, FILE *out)
 	}
 	if (!any)
 		fputs("  none\n", out);
+	if (profile->finished_by_loader)
+		fprintf(out,
+			"\n%" PRIu64 " samples met new code, and were unwound in user space.\n",
+			profile->finished_by_loader);
 }
 
 void write_summary(const struct profile *profile, FILE *out)

@@ -77,8 +77,13 @@ static bool insert(struct address_space *space, const struct mapping_report *rep
 		return false;
 	}
 	for (; old && old->span.start < report->span.end;
-	     old = range_map_next(space->mappings, old->span.end))
-		differs |= !shows_same(old->value, &mapping.report);
+	     old = range_map_next(space->mappings, old->span.end)) {
+		const struct mapping *before = old->value;
+		bool is_same = shows_same(before, &mapping.report);
+
+		differs |= !is_same;
+		mapping.replaces_file |= before->replaces_file || (!is_same && before->code.binary);
+	}
 
 	space->has_unopened_files |= *mapping.report.path;
 	range_map_insert(space->mappings, report->span, g_rc_box_dup(sizeof(mapping), &mapping));

@@ -9,6 +9,7 @@
 
 struct mapping {
 	struct mapping_report report; /* its path is empty for anonymous memory */
+	bool replaces_file;
 	/* Set by address_space_open_files(): */
 	bool is_opened;
 	int open_error;

@@ -17,15 +17,37 @@ static struct process *create(const struct process_context *context, struct iden
 	live_target_init(&process->live, &process->space);
 	sites_init(&process->sites, context->profile, context->lines, &process->live,
 		   &process->code_map);
+	unwinder_init(&process->unwinder, context->rules, &process->sites);
 	code_map_init(&process->code_map, &process->identity, start_time,
 		      (struct code_map_listener){ sites_on_code_entry, &process->sites });
 	return process;
 }
 
+static void publish_settings(struct process *process)
+{
+	struct process_settings settings = {
+		.program = process->program,
+		.vm_id = process->probe.id,
+		.code_map_id = process->code_map.id,
+		.code_map_fd = process->code_map.fd,
+	};
+
+	unwinder_fill_settings(&process->unwinder, &settings);
+	process->has_settings = true;
+	if (settings.vm_id)
+		settings.vm = process->probe.vm->descriptor;
+	if (sampler_set_settings(process->context->sampler, process->identity.pid, &settings))
+		profile_say(process->context->profile->notes,
+			    "The kernel had no room for a process's settings, so it has no tags.");
+}
+
 void process_map(struct process *process, const struct mapping_report *mapping)
 {
-	if (address_space_add(&process->space, mapping))
-		sites_forget(&process->sites, mapping->span);
+	if (!address_space_add(&process->space, mapping))
+		return;
+	sites_forget(&process->sites, mapping->span);
+	if (unwinder_forget(&process->unwinder, mapping->span))
+		publish_settings(process);
 }
 
 static void map_listed(void *process, const struct mapping_report *mapping)
@@ -69,23 +91,6 @@ struct process *process_exec(const struct process_context *context, pid_t pid,
 		      NULL);
 }
 
-static void publish_settings(struct process *process)
-{
-	struct process_settings settings = {
-		.vm_id = process->probe.id,
-		.code_map_id = process->code_map.id,
-		.code_map_fd = process->code_map.fd,
-	};
-
-	if (settings.vm_id)
-		settings.vm = process->probe.vm->descriptor;
-	if (sampler_set_settings(process->context->sampler, process->identity.pid, &settings))
-		profile_say(
-			process->context->profile->notes,
-			"More than %d processes have a VM or a perf map; the rest have no tags.",
-			MAX_PROCESSES);
-}
-
 void process_close_interval(struct process *process)
 {
 	struct profile *profile = process->context->profile;
@@ -107,8 +112,9 @@ void process_finish(struct process *process)
 	}
 	process_close_interval(process);
 
-	if (process->probe.vm || process->code_map.id)
+	if (process->has_settings)
 		sampler_set_settings(process->context->sampler, process->identity.pid, NULL);
+	unwinder_clear(&process->unwinder);
 	sites_clear(&process->sites);
 	vm_probe_clear(&process->probe);
 	code_map_clear(&process->code_map);
@@ -129,6 +135,8 @@ static void look_around(struct process *process, uint64_t now, bool for_code_map
 	bool changed = vm_probe_advance(&process->probe, &process->live, now);
 
 	sites_set_vm(&process->sites, process->probe.vm);
+	if (changed)
+		unwinder_set_vm(&process->unwinder, process->probe.id ? process->probe.vm : NULL);
 	if (for_code_map)
 		changed |= code_map_refresh(&process->code_map);
 	if (changed)
@@ -162,8 +170,17 @@ void process_move_to(struct process *process, const struct sample_record *tick, 
 	code_map_move_to(&process->code_map, tick);
 }
 
+void process_unwind(struct process *process, struct tick *tick)
+{
+	process->context->profile->finished_by_loader += tick->walk_end == WALK_WANTS_RULE;
+	if (unwinder_finish(&process->unwinder, tick))
+		publish_settings(process);
+}
+
 void process_weigh_descriptor(struct process *process, bool sample_agrees)
 {
-	if (vm_probe_weigh(&process->probe, sample_agrees))
-		publish_settings(process);
+	if (!vm_probe_weigh(&process->probe, sample_agrees))
+		return;
+	unwinder_set_vm(&process->unwinder, NULL);
+	publish_settings(process);
 }

@@ -3,6 +3,7 @@
 
 #include "user/capture/sampler.h"
 #include "user/process/sites.h"
+#include "user/process/unwinder.h"
 #include "user/process/vm_probe.h"
 
 /* What all processes of a capture share. */
@@ -11,6 +12,7 @@ struct process_context {
 	struct binary_cache *binaries;
 	struct profile *profile;
 	struct line_queue *lines;
+	struct rule_store *rules;
 };
 
 struct process {
@@ -26,6 +28,8 @@ struct process {
 	struct code_map code_map;
 	struct vm_probe probe;
 	struct sites sites;
+	struct unwinder unwinder;
+	bool has_settings;
 };
 
 struct process *process_find_running(const struct process_context *context, pid_t pid);
@@ -44,4 +48,6 @@ void process_map(struct process *process, const struct mapping_report *mapping);
 void process_prepare(struct process *process);
 /* Brings what is known of it to the time of a tick. */
 void process_move_to(struct process *process, const struct sample_record *tick, uint64_t batch);
+/* Finishes the tick's walk, if the kernel could not. The frames last until the next call. */
+void process_unwind(struct process *process, struct tick *tick);
 void process_weigh_descriptor(struct process *process, bool sample_agrees);

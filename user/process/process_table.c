@@ -38,7 +38,8 @@ struct process_table *process_table_new(struct sampler *sampler, struct binary_c
 	struct process_table *table = g_new(struct process_table, 1);
 
 	*table = (struct process_table){
-		.context = { sampler, binaries, profile, line_queue_new(profile) },
+		.context = { sampler, binaries, profile, line_queue_new(profile),
+			     rule_store_new(sampler_rule_tables(sampler)) },
 		.scope = scope,
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, finish),
 		.endings = g_hash_table_new(NULL, NULL),
@@ -54,6 +55,7 @@ void process_table_free(struct process_table *table)
 		return;
 	g_hash_table_unref(table->processes);
 	g_hash_table_unref(table->endings);
+	rule_store_free(table->context.rules);
 	line_queue_free(table->context.lines);
 	g_free(table);
 }

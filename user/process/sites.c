@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "user/symbol/demangle.h"
+#include "vmmap/x86.h"
 
 static int compare_addresses(const void *left, const void *right, void *unused)
 {
@@ -116,7 +117,9 @@ static void name_by_place(struct sites *sites, struct site *site, const struct m
 	site->awaits_name = true;
 	site->frame = profile_draft_frame(
 		sites->profile, (struct frame){
-					.name = *mapping->report.path ? place : UNKNOWN_FRAME,
+					.name = own
+							?: *mapping->report.path ? place
+										 : UNKNOWN_FRAME,
 					.kind = site->is_managed ? FRAME_MANAGED : FRAME_NATIVE,
 				});
 }
@@ -152,7 +155,7 @@ static void load_names(struct sites *sites, const struct mapping *mapping)
 			    explain_open_error(mapping->open_error));
 }
 
-static bool vm_manages(const struct sites *sites, uint64_t address)
+bool sites_vm_manages(const struct sites *sites, uint64_t address)
 {
 	struct target_mapping mapping;
 
@@ -174,7 +177,7 @@ struct site *sites_at(struct sites *sites, uint64_t address)
 		return NULL;
 
 	site = g_new(struct site, 1);
-	*site = (struct site){ .address = address, .is_managed = vm_manages(sites, address) };
+	*site = (struct site){ .address = address, .is_managed = sites_vm_manages(sites, address) };
 	g_tree_insert(sites->by_address, &site->address, site);
 	if (mapping)
 		load_names(sites, mapping);
@@ -193,6 +196,26 @@ enum vm_frame sites_frame_state(struct sites *sites, struct site *site)
 		site->frame_state =
 			sites->vm->adapter->frame_at(sites->vm, site->function, site->address);
 	return site->frame_state;
+}
+
+bool sites_ends_call(struct sites *sites, struct site *site)
+{
+	if (site->call == CALL_UNCHECKED) {
+		const struct mapping *mapping =
+			address_space_find(sites->live->space, site->address);
+		uint8_t bytes[X86_MAX_CALL_SIZE];
+		/* Generated code may have changed since the tick, and VMs forge return addresses.
+		 */
+		bool is_absent =
+			!site->is_managed && mapping && mapping->code.binary &&
+			object_read_constant(mapping->code.binary->object,
+					     site->address - mapping->bias + 1 - sizeof(bytes),
+					     bytes, sizeof(bytes)) &&
+			!x86_ends_with_call(bytes);
+
+		site->call = is_absent ? CALL_ABSENT : CALL_ENDS_HERE;
+	}
+	return site->call == CALL_ENDS_HERE;
 }
 
 static const char *find_entry_name(struct sites *sites, const struct site *site,

@@ -17,6 +17,11 @@ struct site {
 	/* Filled in when first asked for: */
 	enum vm_frame frame_state;
 	const char *entry_name;
+	enum {
+		CALL_UNCHECKED,
+		CALL_ENDS_HERE,
+		CALL_ABSENT
+	} call;
 	/* The frame is a draft, which a perf-map line yet to come may name. */
 	bool awaits_name;
 };
@@ -36,7 +41,11 @@ void sites_clear(struct sites *sites);
 
 /* NULL if no code is there. The site lasts until something is forgotten. */
 struct site *sites_at(struct sites *sites, uint64_t address);
+/* Unlike a site's is_managed, this is not swayed by the code map. */
+bool sites_vm_manages(const struct sites *sites, uint64_t address);
 enum vm_frame sites_frame_state(struct sites *sites, struct site *site);
+/* Whether a call can end at this site, as it must where a return address leads. */
+bool sites_ends_call(struct sites *sites, struct site *site);
 /* The name of the entry that a tag points to. */
 const char *sites_entry_name(struct sites *sites, const struct vm_activity *activity);
 

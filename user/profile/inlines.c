@@ -40,6 +40,7 @@ struct profile *profile_with_inlines(const struct profile *profile)
 
 	copy->start_time = profile->start_time;
 	copy->duration = profile->duration;
+	copy->finished_by_loader = profile->finished_by_loader;
 	copy->period = profile->period;
 	copy->title = profile_text(copy, profile->title);
 	memcpy(copy->flawed, profile->flawed, sizeof(copy->flawed));

@@ -8,11 +8,14 @@
 const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
 	[FLAW_RING_FULL] = { LOST_FRAME, "the profiler fell behind and its buffer was full" },
 	[FLAW_TOO_DEEP] = { TRUNCATED_FRAME, "the stack is deeper than the limit" },
-	[FLAW_BROKEN_CHAIN] = { TRUNCATED_FRAME, "the frame-pointer chain breaks before the root" },
+	[FLAW_NO_RULE] = { TRUNCATED_FRAME, "the code has no usable unwind data" },
+	[FLAW_BROKEN_CHAIN] = { TRUNCATED_FRAME, "the chain of frames breaks before the root" },
+	[FLAW_UNREADABLE] = { TRUNCATED_FRAME, "a page of the stack is not in memory" },
+	[FLAW_PAST_COPY] = { TRUNCATED_FRAME, "new code was met, and the stack outran its copy" },
+	[FLAW_STALE_RULES] = { TRUNCATED_FRAME, "a library had just taken the place of another" },
 	[FLAW_STACK_UNAVAILABLE] = { TRUNCATED_FRAME, "the kernel did not deliver the stack" },
 	[FLAW_UNKNOWN_PROGRAM] = { TRUNCATED_FRAME, "the program's mappings could not be learned" },
-	[FLAW_NATIVE_GAP] = { GAP_FRAME, "native code under an entry keeps no frame pointer" },
-	[FLAW_CALLBACK_GAP] = { GAP_FRAME, "native code around a callback keeps no frame pointer" },
+	[FLAW_NATIVE_GAP] = { GAP_FRAME, "native frames above managed code could not be unwound" },
 	[FLAW_CALLER_GAP] = { GAP_FRAME, "the direct caller of a frameless function is unknown" },
 };
 

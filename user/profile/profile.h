@@ -64,11 +64,14 @@ struct stack {
 enum flaw {
 	FLAW_RING_FULL,
 	FLAW_TOO_DEEP,
+	FLAW_NO_RULE,
 	FLAW_BROKEN_CHAIN,
+	FLAW_UNREADABLE,
+	FLAW_PAST_COPY,
+	FLAW_STALE_RULES,
 	FLAW_STACK_UNAVAILABLE,
 	FLAW_UNKNOWN_PROGRAM,
 	FLAW_NATIVE_GAP,
-	FLAW_CALLBACK_GAP,
 	FLAW_CALLER_GAP,
 	FLAW_COUNT,
 };
@@ -85,6 +88,7 @@ struct profile {
 	int64_t duration;   /* nanoseconds */
 	int64_t period;	    /* nanoseconds of CPU time that one sample stands for */
 	uint64_t total;
+	uint64_t finished_by_loader; /* samples whose walk wanted a rule that the kernel lacked */
 	uint64_t flawed[FLAW_COUNT];
 	const char *title;
 

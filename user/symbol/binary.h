@@ -7,7 +7,7 @@
 struct binary {
 	struct object *object;
 	struct symbol_table *symbols;
-	GData *memos; /* what adapters have worked out about it */
+	GData *memos; /* what the unwinder and the adapters have worked out about it */
 
 	unsigned users;
 	uint64_t last_used;

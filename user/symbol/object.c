@@ -15,12 +15,6 @@
 #define MAX_EMBEDDED_SIZE (512 * 1024 * 1024)
 #define MAX_EMBEDDED_CANDIDATES 4
 
-static void widen(struct span *span, struct span part)
-{
-	span->start = span->end ? MIN(span->start, part.start) : part.start;
-	span->end = MAX(span->end, part.end);
-}
-
 static void read_segments(struct object *object)
 {
 	GElf_Phdr header;
@@ -37,9 +31,9 @@ static void read_segments(struct object *object)
 		if (header.p_type != PT_LOAD || segment.span.end <= segment.span.start)
 			continue;
 		g_array_append_val(object->segments, segment);
-		widen(&object->image, segment.span);
+		span_widen(&object->image, segment.span);
 		if (segment.is_writable)
-			widen(&object->data, segment.span);
+			span_widen(&object->data, segment.span);
 	}
 }
 

@@ -7,6 +7,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
+#include "user/symbol/dwarf_file.h"
 #include "vmmap/range_map.h"
 
 #define MAX_NESTING 128
@@ -16,38 +17,10 @@ struct unit {
 	struct range_map *functions; /* of Dwarf_Die; NULL until needed */
 };
 
-struct dwarf_file {
-	struct object *object;
-	Dwarf *dwarf;
-};
-
 struct source_lines {
 	struct dwarf_file own, shared;
 	struct range_map *units;
 };
-
-static bool is_within_limit(const struct object *object)
-{
-	uint64_t size = 0;
-	GElf_Shdr header;
-	GElf_Chdr packing;
-
-	for (Elf_Scn *at = NULL;
-	     (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, &header);) {
-		const char *name = object_section_name(object, &header);
-
-		if (!strstr(name, "debug") || header.sh_type == SHT_NOBITS)
-			continue;
-		/* The obsolete .zdebug sections keep their unpacked size elsewhere. */
-		if (header.sh_size > MAX_DWARF_SIZE - size || strstr(name, ".zdebug"))
-			return false;
-		size += gelf_getchdr(at, &packing) ? MIN(packing.ch_size, UINT32_MAX)
-						   : header.sh_size;
-		if (size > MAX_DWARF_SIZE)
-			return false;
-	}
-	return true;
-}
 
 /* Takes the caller's reference to `value`. */
 static void insert_ranges(struct range_map *map, Dwarf_Die *die, void *value)
@@ -80,16 +53,6 @@ static void index_units(struct source_lines *lines)
 	}
 }
 
-/* libelf keeps what it has read for as long as the file is open, so this opens it anew. */
-static bool open_dwarf(const struct object *object, struct dwarf_file *file)
-{
-	file->object = object && object_is_unchanged(object) ? object_open(object->fd) : NULL;
-	if (!file->object || !is_within_limit(file->object))
-		return false;
-	file->dwarf = dwarf_begin_elf(file->object->elf, DWARF_C_READ, NULL);
-	return file->dwarf;
-}
-
 static bool wants_shared_file(Dwarf *dwarf)
 {
 	const char *link;
@@ -103,7 +66,7 @@ static bool open_shared(struct source_lines *lines, const struct object *shared)
 {
 	if (!wants_shared_file(lines->own.dwarf))
 		return true;
-	if (!open_dwarf(shared, &lines->shared) || wants_shared_file(lines->shared.dwarf))
+	if (!dwarf_file_open(&lines->shared, shared) || wants_shared_file(lines->shared.dwarf))
 		return false;
 	dwarf_setalt(lines->own.dwarf, lines->shared.dwarf);
 	return true;
@@ -114,7 +77,7 @@ struct source_lines *source_lines_new(const struct object *object, const struct 
 	struct source_lines *lines = g_new0(struct source_lines, 1);
 
 	lines->units = range_map_new(clear_unit);
-	if (!open_dwarf(object, &lines->own) || !open_shared(lines, shared)) {
+	if (!dwarf_file_open(&lines->own, object) || !open_shared(lines, shared)) {
 		source_lines_free(lines);
 		return NULL;
 	}
@@ -127,10 +90,8 @@ void source_lines_free(struct source_lines *lines)
 	if (!lines)
 		return;
 	range_map_free(lines->units);
-	dwarf_end(lines->own.dwarf);
-	dwarf_end(lines->shared.dwarf);
-	object_free(lines->own.object);
-	object_free(lines->shared.object);
+	dwarf_file_close(&lines->own);
+	dwarf_file_close(&lines->shared);
 	g_free(lines);
 }
 

@@ -3,9 +3,6 @@
 
 #include "user/symbol/object.h"
 
-/* Unpacked. libdw holds all of it in memory. */
-#define MAX_DWARF_SIZE (1024 * 1024 * 1024)
-
 struct source_place {
 	const char *function; /* perhaps mangled; NULL for the physical function */
 	const char *file;

@@ -2,6 +2,7 @@
 
 #include <glib.h>
 
+#include "user/symbol/go_functions.h"
 #include "user/symbol/plt.h"
 
 #define MAX_CALLEE_SIZE 1024
@@ -102,6 +103,8 @@ static int compare_functions(const void *left, const void *right)
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
+	if ((a->size > 1) != (b->size > 1))
+		return a->size > 1 ? -1 : 1;
 	if (a->rank != b->rank)
 		return a->rank - b->rank;
 	return (int)(strnlen(a->name, COMPARED_SIZE) - strnlen(b->name, COMPARED_SIZE))
@@ -117,13 +120,14 @@ static void add_functions(struct symbol_table *table, Elf *elf, GElf_Word sectio
 		int type = GELF_ST_TYPE(symbol.st_info);
 		struct function function = {
 			.start = symbol.st_value,
-			.size = MIN(symbol.st_size, UINT32_MAX),
+			/* With no size, as the signal trampoline has, it names its first byte. */
+			.size = CLAMP(symbol.st_size, 1, UINT32_MAX),
 			.rank = rank(&symbol, name),
 			.is_resolver = type == STT_GNU_IFUNC,
 			.name = name,
 		};
 
-		if (function.size && (type == STT_FUNC || type == STT_GNU_IFUNC))
+		if (type == STT_FUNC || type == STT_GNU_IFUNC)
 			g_array_append_val(table->functions, function);
 	}
 }
@@ -136,7 +140,10 @@ static void sort_functions(struct symbol_table *table)
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < table->functions->len; i++) {
-		if (!kept || all[i].start != all[kept - 1].start)
+		/* Aliases go, and so do labels inside a function. */
+		if (!kept ||
+		    (all[i].start != all[kept - 1].start &&
+		     (all[i].size > 1 || all[i].start - all[kept - 1].start >= all[kept - 1].size)))
 			all[kept++] = all[i];
 	}
 	g_array_set_size(table->functions, kept);
@@ -156,6 +163,15 @@ static const struct function *find_function(const struct symbol_table *table, ui
 			high = middle;
 	}
 	return low && address - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+}
+
+static void add_go_function(void *functions, const struct symbol *symbol)
+{
+	struct function function = { .start = symbol->span.start,
+				     .size = symbol->span.end - symbol->span.start,
+				     .name = symbol->name };
+
+	g_array_append_val(functions, function);
 }
 
 struct stub_list {
@@ -194,6 +210,8 @@ static const struct function *function_at(struct symbol_table *table, uint64_t a
 	add_functions(table, table->object->elf, SHT_SYMTAB);
 	add_functions(table, table->object->elf, SHT_DYNSYM);
 	add_functions(table, table->debug_elf, SHT_SYMTAB);
+	if (!table->debug_elf && !object_has_section(table->object, ".symtab"))
+		go_list_functions(table->object, add_go_function, table->functions);
 	sort_functions(table);
 	plt_list_stubs(table->object, add_stub, &(struct stub_list){ table, stubs });
 	g_array_append_vals(table->functions, stubs->data, stubs->len);

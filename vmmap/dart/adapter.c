@@ -185,7 +185,8 @@ static const char *own_symbol(struct vm *vm, uint64_t address)
 	struct dart_vm *dart = (struct dart_vm *)vm;
 
 	if (!span_contains(dart->binary.span, address))
-		return NULL;
+		return dart_is_trampoline(vm->target, address) ? "stub FfiCallbackTrampoline"
+							       : NULL;
 	if (!dart->looked_for_symbols)
 		dart->symbols = read_symbol_file(dart);
 	dart->looked_for_symbols = true;
@@ -255,6 +256,25 @@ static bool is_leaf_call_return(const struct vm *vm, uint64_t address)
 	return dart_is_leaf_call_return(vm->target, &((const struct dart_vm *)vm)->layout, address);
 }
 
+static struct unwind_rule trampoline_rule(const struct vm *vm, uint64_t return_address)
+{
+	return dart_trampoline_rule(vm->target, return_address);
+}
+
+/* A native's first call in AOT goes through the function that links it, which is then the tag. */
+static bool entry_around(const struct vm *vm, uint64_t address, struct vm_activity *activity)
+{
+	const struct dart_vm *dart = (const struct dart_vm *)vm;
+
+	if (!span_contains(dart->binary.span, activity->entry_address) ||
+	    !span_contains(dart->binary.span, address))
+		return false;
+
+	uint64_t start = dart_function_start(vm->target, address);
+
+	return dart_entry_at(dart->tables, start) && decode_tag(vm, start, true, activity);
+}
+
 const struct vm_adapter dart_adapter = {
 	.name = "dart",
 	.recognise = recognise,
@@ -268,4 +288,6 @@ const struct vm_adapter dart_adapter = {
 	.decode_tag = decode_tag,
 	.frame_at = frame_at,
 	.is_leaf_call_return = is_leaf_call_return,
+	.trampoline_rule = trampoline_rule,
+	.entry_around = entry_around,
 };

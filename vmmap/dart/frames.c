@@ -4,10 +4,18 @@
 
 #include "vmmap/x86.h"
 
+#define LOAD_CODE_FROM_FRAME "\x4c\x8b\x65\xf8"			     /* mov r12, [rbp - 8] */
+#define LOAD_OWN_ADDRESS_AND_JUMP "\x48\x8d\x05\xf9\xff\xff\xff\xe9" /* lea rax, [rip - 7]; jmp */
+#define POP_THREAD "\x41\x5e"
+#define JUMP_TO_RAX "\xff\xe0"
 #define CLEAR_RAX "\x48\x33\xc0"
 /* A function sets up its frame within this much code, or never; intrinsics come before that. */
 #define MAX_SCAN_SIZE 65536
 #define LOOKAHEAD 8
+#define MAX_TRAMPOLINES_SIZE 16384
+#define MAX_TRAMPOLINE_TAIL 256
+#define FUNCTION_ALIGNMENT 16
+#define MAX_NATIVE_SIZE 4096
 #define STORE_CONSTANT_SIZE 11
 
 /*
@@ -15,9 +23,10 @@
  * for the code after it, which is slow paths entered from the body. One that does not return ends
  * a frame that a stub built for a single call.
  */
-static bool frame_is_open(struct x86_code code, const uint8_t *pc)
+static int open_frames(struct x86_code code, const uint8_t *pc)
 {
-	int open = 0;
+	/* Code that replaces a running loop takes over the frame of the code before it. */
+	int open = x86_take(&code, LOAD_CODE_FROM_FRAME);
 
 	while (code.at < pc) {
 		if (x86_take(&code, X86_PUSH_FP_AND_SET_FP)) {
@@ -32,7 +41,7 @@ static bool frame_is_open(struct x86_code code, const uint8_t *pc)
 			code.at++;
 		}
 	}
-	return open > 0;
+	return open;
 }
 
 enum vm_frame dart_frame_at(struct target *target, struct span function, uint64_t pc)
@@ -47,9 +56,11 @@ enum vm_frame dart_frame_at(struct target *target, struct span function, uint64_
 
 	if (!target->read(target, function.start, bytes, size))
 		return VM_FRAME_UNKNOWN;
-	return frame_is_open((struct x86_code){ bytes, bytes + size }, bytes + offset)
-		       ? VM_FRAME_SET_UP
-		       : VM_FRAME_ABSENT;
+
+	int open = open_frames((struct x86_code){ bytes, bytes + size }, bytes + offset);
+
+	/* With three, it is a callback, whose entry frame lies between its own two. */
+	return open <= 0 ? VM_FRAME_ABSENT : open == 2 ? VM_FRAME_DOUBLED : VM_FRAME_SET_UP;
 }
 
 bool dart_is_leaf_call_return(struct target *target, const struct dart_layout *layout,
@@ -64,4 +75,59 @@ bool dart_is_leaf_call_return(struct target *target, const struct dart_layout *l
 	       x86_take_store_constant(&code, DART_THREAD_REGISTER, &offset, &tag) &&
 	       (uint32_t)offset == layout->descriptor.tag_offset &&
 	       (uint64_t)tag == layout->dart_tag;
+}
+
+/* They have a small mapping to themselves, in which each takes its own address and jumps on. */
+bool dart_is_trampoline(struct target *target, uint64_t address)
+{
+	uint8_t bytes[MAX_TRAMPOLINES_SIZE];
+	struct target_mapping mapping;
+
+	if (!target_mapping_at(target, address, &mapping) ||
+	    mapping.span.end - mapping.span.start > sizeof(bytes))
+		return false;
+
+	struct x86_code code = { bytes, bytes + (mapping.span.end - mapping.span.start) };
+
+	return target->read(target, mapping.span.start, bytes, code.end - code.at) &&
+	       x86_seek(&code, LOAD_OWN_ADDRESS_AND_JUMP);
+}
+
+/* It ends by restoring the thread register, and from 3.12 on by leaving a frame as well. */
+struct unwind_rule dart_trampoline_rule(struct target *target, uint64_t return_address)
+{
+	uint8_t bytes[MAX_TRAMPOLINE_TAIL];
+	struct target_mapping mapping;
+	size_t size = target_mapping_at(target, return_address, &mapping)
+			      ? MIN(sizeof(bytes), mapping.span.end - return_address)
+			      : 0;
+	struct x86_code code = { bytes, bytes + size };
+
+	if (target->read(target, return_address, bytes, size) && x86_seek(&code, POP_THREAD)) {
+		if (x86_take(&code, X86_RESET_SP_AND_POP_FP))
+			return (struct unwind_rule){ .kind = RULE_FRAME_POINTER };
+		if (x86_take(&code, X86_RET) || x86_take(&code, JUMP_TO_RAX))
+			return (struct unwind_rule){ .kind = RULE_CFA,
+						     .cfa_register = REGISTER_SP,
+						     .cfa_offset = 16 };
+	}
+	return (struct unwind_rule){ .kind = RULE_UNUSABLE };
+}
+
+uint64_t dart_function_start(struct target *target, uint64_t address)
+{
+	uint8_t bytes[MAX_NATIVE_SIZE];
+	uint64_t start = (address | (FUNCTION_ALIGNMENT - 1)) + 1 - sizeof(bytes);
+
+	if (!target->read(target, start, bytes, sizeof(bytes)))
+		return 0;
+	for (size_t at = sizeof(bytes); at;) {
+		at -= FUNCTION_ALIGNMENT;
+
+		struct x86_code code = { bytes + at, bytes + sizeof(bytes) };
+
+		if (x86_take(&code, X86_PUSH_FP_AND_SET_FP))
+			return start + at;
+	}
+	return 0;
 }

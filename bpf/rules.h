@@ -1,0 +1,115 @@
+/* Unwind rules, and the tables in which the loader hands them to the tick program. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Registers, in DWARF's order. */
+enum {
+	REGISTER_BX = 3,
+	REGISTER_FP = 6,
+	REGISTER_SP = 7,
+	REGISTER_COUNT = 16,
+	REGISTER_PC = 16, /* DWARF's column for the return address */
+};
+
+enum rule_kind {
+	RULE_MISSING,  /* the tick program has not been told yet */
+	RULE_NOT_CODE, /* the address is in no executable mapping */
+	RULE_UNUSABLE, /* the unwind data is corrupt, or says what a rule cannot */
+	RULE_ROOT,     /* the outermost frame of a thread */
+	RULE_CFA,      /* the fields say where the caller's registers are */
+	RULE_SIGNAL,   /* the kernel's signal frame holds them all */
+	RULE_FRAME_POINTER,
+	RULE_MANAGED, /* a VM's code: its descriptor takes over */
+};
+
+enum rule_flags {
+	/* Of RULE_CFA: */
+	CFA_IS_LOADED = 1 << 0,	    /* it is the word at the address, plus cfa_addend */
+	CFA_IS_INDEXED = 1 << 1,    /* the address includes other_register * 8 */
+	PC_IS_IN_REGISTER = 1 << 2, /* other_register; else it is just below the CFA */
+	SAVES_BY_FP = 1 << 3,	    /* fp_offset and bx_offset count from fp, not from the CFA */
+	SAVES_FP = 1 << 4,
+	SAVES_BX = 1 << 5,
+	/* Of RULE_FRAME_POINTER: */
+	IS_GUESS = 1 << 0,	    /* the function may have no frame, and then hides its caller */
+	NULL_FP_IS_ROOT = 1 << 1,   /* as in Go */
+	LEAF_IS_FRAMELESS = 1 << 2, /* unless it is in a call, its return address is at sp */
+	SWITCHES_STACKS = 1 << 3,
+};
+
+/* The CFA (canonical frame address) is the caller's stack pointer. */
+struct unwind_rule {
+	__u8 kind;
+	__u8 flags;
+	__u8 cfa_register;
+	__u8 other_register;
+	__s32 cfa_offset;
+	__s16 cfa_addend;
+	__s16 fp_offset;
+	__s16 bx_offset;
+	__u16 lost_registers; /* a bit for each other register that no longer has the caller's value
+			       */
+};
+
+/*
+ * Each distinct rule has an id, and id zero is RULE_MISSING. A file's code is cut into chunks, each
+ * a run of rows in one arena; a process's ranges lead from its addresses to files.
+ */
+#define MAX_RULES 32768
+#define MAX_ROWS (1024 * 1024)
+#define MAX_CHUNKS 16384
+#define CHUNK_BITS 14
+#define CHUNK_SIZE (1 << CHUNK_BITS)
+#define RANGE_BITS 6
+#define MAX_RANGES (1 << RANGE_BITS)
+
+/* The rule holds from this offset in the chunk up to the next row's. */
+struct rule_row {
+	__u16 offset;
+	__u16 rule;
+};
+
+struct chunk_key {
+	__u32 file;
+	__u32 number; /* the file's own address, divided by CHUNK_SIZE */
+};
+
+struct chunk_rows {
+	__u32 first, count;
+};
+
+struct code_range {
+	__u64 start;
+	__u32 size;
+	__u32 file; /* zero if one rule holds throughout */
+	union {
+		__u64 bias; /* an address minus this is the file's own */
+		__u64 rule;
+	};
+};
+
+/* All ones if a <= b, else zero; for values below 2^63. A branch would fork the verifier. */
+static inline __u64 mask_if_at_most(__u64 a, __u64 b)
+{
+	__u64 difference = b - a;
+
+	__asm__("" : "+r"(difference)); /* or the compiler would turn it back into one */
+	return ~((__s64)difference >> 63);
+}
+
+static inline __u16 chunk_rule_id(const struct rule_row *rows, struct chunk_rows chunk,
+				  __u64 address)
+{
+	for (int step = 0; step < CHUNK_BITS && chunk.count > 1; step++) {
+		__u32 half = chunk.count / 2;
+
+		chunk.first += half & mask_if_at_most(rows[(chunk.first + half) % MAX_ROWS].offset,
+						      address % CHUNK_SIZE);
+		chunk.count -= half;
+	}
+	return rows[chunk.first % MAX_ROWS].rule;
+}
+
+_Static_assert(sizeof(struct unwind_rule) == 16, "no implicit padding");
+_Static_assert(sizeof(struct code_range) == 24, "no implicit padding");

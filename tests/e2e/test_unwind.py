@@ -1,0 +1,171 @@
+import os
+import pathlib
+import random
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import AS_NOBODY, RELEASE, ROOT, WORKLOADS, output_of, started, wait_until
+from test_dart import is_whole
+
+PROGRAMS = dict(line.split(": ", 1) for line in (WORKLOADS / "programs.txt").read_text().splitlines())
+ENDED_BY_TIMER = 128 + signal.SIGPROF
+FROM_START = "_start", "__libc_start_main", "__libc_start_call_main", "main"
+
+# The user frames above main that each place may show.
+PLACES = {
+    "prologues": "prologues(;with_alloca(;saves_everything)?)?",
+    "realigned": "realigned(;with_realigned_stack(;with_alloca(;saves_everything)?)?)?",
+    "plt": "plt(;getpagesize(@plt)?)?",
+    "vdso": r"vdso(;clock_gettime(@plt)?)?(;clock_gettime|;\[vdso\]\+\w+)*",
+    "system_call": "system_call(;getppid(@plt)?)?",
+    "libc_assembly": r"libc_assembly(;[\w@]*(strlen|memmove|memcpy)[\w@]*)?",
+    "in_handler": "in_handler;__restore_rt;handler;spin",
+    "on_other_stack": "on_other_stack;__restore_rt;handler;spin",
+    "misdescribed": "misdescribed(;pushes_in_silence)?",
+    "undescribed": "undescribed(;pushes_undescribed)?",
+    "last_call": "last_call;never_returns",
+    "deep": "deep(;descend){1025};spin",
+}
+
+
+@pytest.fixture
+def hard(compile_c):
+    return lambda *flags, **options: compile_c("hard", "-O2", "-fomit-frame-pointer", *flags,
+                                               **options)
+
+
+def user_frames(stack):
+    return ";".join(frame for frame in stack.frames[1:] if not frame.endswith("_[k]"))
+
+
+def reaches_root(stack):
+    return is_whole(stack) and re.search("__libc_start_|start_thread|_dl_start|_dl_init",
+                                         user_frames(stack))
+
+
+def share_in(place, stacks):
+    pattern = re.compile(";".join([*FROM_START, PLACES[place]]))
+    return stacks.share(lambda stack: pattern.fullmatch(user_frames(stack)))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_debian_s_own_programs_reach_their_roots(profiler, name):
+    stacks = profiler("--", "sh", "-c", PROGRAMS[name], WORKLOADS, binary=RELEASE).stacks
+
+    assert stacks.labelled(process=name).share(reaches_root) >= 0.99
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_hard_places(profiler, hard, place):
+    stacks = profiler("--", hard(), place, 1200, status=ENDED_BY_TIMER, binary=RELEASE).stacks
+
+    assert share_in(place, stacks) >= 0.98
+
+
+@pytest.mark.parametrize("place, flags", [
+    ("plt", ["-fuse-ld=lld"]),
+    ("in_handler", ["-static"]),
+    ("prologues", ["-fno-asynchronous-unwind-tables"]),
+    ("realigned", ["-g", "-fno-asynchronous-unwind-tables"]),
+], ids=["lld's PLT", "static", "instructions", ".debug_frame"])
+def test_other_sources_of_rules(profiler, hard, place, flags):
+    stacks = profiler("--", hard(*flags), place, 700, status=ENDED_BY_TIMER).stacks
+
+    assert share_in(place, stacks) >= 0.98
+
+
+def test_a_thread_reaches_its_own_root(profiler, hard):
+    stacks = profiler("--", hard(), "thread", 500, status=ENDED_BY_TIMER).stacks
+
+    assert stacks.share(lambda stack: re.fullmatch(
+        "clone3?;start_thread;thread_main;spin", user_frames(stack))) >= 0.98
+
+
+@pytest.mark.parametrize("rate", [99, 999])
+def test_processes_of_20_ms_are_whole_from_their_first_tick(profiler, named, rate):
+    program = named("alpha", "-O2", "-fomit-frame-pointer")
+    stacks = profiler("--", "sh", "-c", 'for i in $(seq 150); do "$0" 20; done', program,
+                      rate=rate, binary=RELEASE).stacks.labelled(process="named")
+
+    # During exec and exit a process has no user stack to walk.
+    assert stacks.where(user_frames).share(lambda stack: is_whole(stack) and (
+        reaches_root(stack) or stack.frames[1].startswith("ld-linux"))) >= 0.98
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"], ids=["with DWARF", "stripped"])
+def test_go(profiler, folder, flags):
+    output_of("/usr/bin/go", "build", f"-ldflags={flags}", "-o", folder / "busy",
+              WORKLOADS / "busy.go", env={"GOCACHE": str(folder / "cache"), "HOME": str(folder)})
+    stacks = profiler("--", folder / "busy").stacks
+
+    assert stacks.share(is_whole) >= 0.98
+    assert stacks.under("main.leaf").share(lambda stack: re.match(
+        r"runtime.goexit(.abi0)?;runtime.main;main.main;main.work;main.leaf",
+        user_frames(stack))) >= 0.99
+
+
+@pytest.mark.parametrize("place, frames, reason", [
+    ("smashed_with_text", "spin_with_return_address;spin", "chain of frames breaks"),
+    ("smashed_with_code", "spin_with_return_address;spin", "chain of frames breaks"),
+    ("not_resident", "not_resident;spin_without_page;spin", "not in memory"),
+    ("without_unwind_data", "without_unwind_data", "no usable unwind data"),
+])
+def test_a_walk_that_cannot_go_on_says_why_and_invents_nothing(
+        profiler, hard, place, frames, reason):
+    with started(hard(), place, 60000) as target:
+        capture = profiler("-p", target.pid, "-d", 0.4)
+
+    assert capture.stacks.share(lambda stack: user_frames(stack) == f"[truncated];{frames}") == 1
+    assert reason in capture.summary
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_corrupt_unwind_data_invents_no_frame(profiler, hard, folder, seed):
+    program = pathlib.Path(shutil.copy(hard(), folder))
+    start, size = (int(field, 16) for field in re.search(
+        r"\.eh_frame +\w+ +\w+ (\w+) (\w+)", output_of("readelf", "-SW", program)).groups())
+    image, chance = bytearray(program.read_bytes()), random.Random(seed)
+    for _ in range(size // 8):
+        image[start + chance.randrange(size)] = chance.randrange(256)
+    program.write_bytes(image)
+    with started(program, "realigned", 60000) as target:
+        stacks = profiler("-p", target.pid, "-d", 0.4).stacks
+    true_path = [*FROM_START, "realigned", "with_realigned_stack", "with_alloca", "saves_everything"]
+
+    assert stacks.share(lambda stack: set(user_frames(stack).split(";")) <= {
+        *true_path, "[truncated]", "[missing frames]"}) == 1
+
+
+def test_frame_pointers_alone_stop_where_there_are_none(profiler, hard):
+    stacks = profiler("--unwind", "fp", "--", hard(), "deep", 300, status=ENDED_BY_TIMER).stacks
+
+    assert not stacks.under("descend")
+
+
+# A saved case holds one stack, and eu-stack believes what unwind data says.
+@pytest.mark.parametrize("program", [
+    *(place for place in PLACES if not place.endswith(("other_stack", "described"))),
+    "python3", "perl", "openssl"])
+def test_the_host_walker_agrees_with_eu_stack(hard, folder, program):
+    tool, case = shutil.copy(ROOT / "build" / "walk-case", folder), folder / "case"
+    path = pathlib.Path(shutil.copy(hard(), folder))
+    command = [path, program, 60000] if program in PLACES else ["sh", "-c", PROGRAMS[program]]
+    with started(*command, ready=program in PLACES) as target:
+        status = pathlib.Path(f"/proc/{target.pid}/status")
+        for _ in range(6):
+            time.sleep(0.02)
+            target.send_signal(signal.SIGSTOP)
+            wait_until(lambda: "\nState:\tT" in status.read_text())
+            with case.open("wb") as out:
+                subprocess.run([tool, "capture", str(target.pid)], stdout=out, check=True)
+            theirs = output_of("eu-stack", "-q", "-n", 0, "-p", target.pid,
+                               env={**os.environ, "DEBUGINFOD_URLS": ""})
+            target.send_signal(signal.SIGCONT)
+
+            assert output_of(*AS_NOBODY, tool, "replay", case).split() == [
+                *re.findall(r"^#\d+ +0x0*(\w+)", theirs, re.M), "root"]

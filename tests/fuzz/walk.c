@@ -1,0 +1,34 @@
+/* The input is a walk's state, a descriptor, the rules and the stack; and also code. */
+#include "tests/fuzz/fuzz.h"
+#include "user/unwind/code_flow.h"
+#include "user/unwind/host_walk.h"
+
+#define RULES 16
+
+struct input {
+	struct vm_descriptor vm;
+	struct unwind_rule rules[RULES];
+	struct stack_copy copy;
+	char stack[2][STACK_PAGE_SIZE];
+};
+
+static struct unwind_rule find_rule(void *input, __u64 address, bool is_behind_entry_frame)
+{
+	return ((struct input *)input)->rules[address % RULES];
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static __u64 frames[MAX_WALKED_FRAMES];
+	g_autofree struct input *input = g_new0(struct input, 1);
+	struct walk_state *state = &input->copy.state;
+
+	g_free(code_flow_rules(data, size));
+	memcpy(input, data, MIN(size, sizeof(*input)));
+	input->copy.pages %= G_N_ELEMENTS(input->stack) + 1;
+	state->count = state->count_before_managed = 0;
+	g_assert(host_walk(&input->copy, &input->vm, (struct rule_source){ find_rule, input },
+			   frames)
+			 .count <= MAX_WALKED_FRAMES);
+	return 0;
+}

@@ -1,0 +1,167 @@
+#include "user/process/unwinder.h"
+
+#include "user/unwind/host_walk.h"
+#include "vmmap/range_map.h"
+
+void unwinder_init(struct unwinder *unwinder, struct rule_store *store, struct sites *sites)
+{
+	*unwinder = (struct unwinder){
+		.store = store,
+		.sites = sites,
+		.ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range)),
+	};
+}
+
+void unwinder_clear(struct unwinder *unwinder)
+{
+	g_array_unref(unwinder->ranges);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct code_range *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+void unwinder_fill_settings(const struct unwinder *unwinder, struct process_settings *settings)
+{
+	for (unsigned i = 0; i < MAX_RANGES; i++)
+		settings->ranges[i] =
+			i < unwinder->ranges->len
+				? g_array_index(unwinder->ranges, struct code_range, i)
+				: (struct code_range){ .start = INT64_MAX };
+	qsort(settings->ranges, MAX_RANGES, sizeof(*settings->ranges), compare_starts);
+	settings->ranges_id = unwinder->ranges_id;
+	settings->trampoline_rule = unwinder->trampoline_rule;
+}
+
+void unwinder_set_vm(struct unwinder *unwinder, const struct vm *vm)
+{
+	unwinder->vm = vm;
+	g_array_set_size(unwinder->ranges, 0);
+}
+
+static bool remove_ranges(struct unwinder *unwinder, struct span span)
+{
+	unsigned before = unwinder->ranges->len;
+
+	for (unsigned i = before; i--;) {
+		const struct code_range *range =
+			&g_array_index(unwinder->ranges, struct code_range, i);
+
+		if (range->start < span.end && span.start < range->start + range->size)
+			g_array_remove_index(unwinder->ranges, i);
+	}
+	return unwinder->ranges->len < before;
+}
+
+bool unwinder_forget(struct unwinder *unwinder, struct span span)
+{
+	if (!remove_ranges(unwinder, span))
+		return false;
+	span_widen(&unwinder->stale, span);
+	unwinder->stale_id = unwinder->ranges_id++;
+	return true;
+}
+
+static void teach_range(struct unwinder *unwinder, const struct range *mapped, uint32_t file,
+			uint64_t bias_or_rule)
+{
+	struct code_range range = { mapped->span.start,
+				    MIN(mapped->span.end - mapped->span.start, UINT32_MAX),
+				    file,
+				    { bias_or_rule } };
+
+	/* The tick program cannot see a library change, so where they do, it must keep asking. */
+	if (((const struct mapping *)mapped->value)->replaces_file)
+		return;
+	for (unsigned i = 0; i < unwinder->ranges->len; i++) {
+		if (!memcmp(&g_array_index(unwinder->ranges, struct code_range, i), &range,
+			    sizeof(range)))
+			return;
+	}
+	remove_ranges(unwinder, mapped->span);
+	if (unwinder->ranges->len == MAX_RANGES)
+		g_array_remove_index(unwinder->ranges, 0);
+	g_array_append_val(unwinder->ranges, range);
+	unwinder->ranges_id++;
+}
+
+static struct unwind_rule learn_trampoline(struct unwinder *unwinder, uint64_t return_address)
+{
+	struct unwind_rule rule =
+		unwinder->vm->adapter->trampoline_rule(unwinder->vm, return_address);
+	uint16_t id = rule_store_id(unwinder->store, &rule);
+
+	unwinder->ranges_id += id != unwinder->trampoline_rule;
+	unwinder->trampoline_rule = id;
+	return rule;
+}
+
+static struct unwind_rule find_rule(void *context, __u64 address, bool is_behind_entry_frame)
+{
+	struct unwinder *unwinder = context;
+	const struct site *site = sites_at(unwinder->sites, address); /* loads the file's names */
+	const struct range *mapped =
+		range_map_next(unwinder->sites->live->space->mappings, address);
+
+	if (!site || !mapped || !span_contains(mapped->span, address))
+		return (struct unwind_rule){ .kind = site ? RULE_FRAME_POINTER : RULE_NOT_CODE };
+
+	const struct mapping *mapping = mapped->value;
+	bool is_managed = unwinder->vm && sites_vm_manages(unwinder->sites, address);
+
+	if (mapping->code.binary && !is_managed) {
+		struct file_rules *file = file_rules_of(mapping->code.binary);
+
+		teach_range(unwinder, mapped, file_rules_id(file), mapping->bias);
+		return rule_store_find(unwinder->store, file, address - mapping->bias);
+	}
+
+	/* Generated code keeps frame pointers, by custom. A file that cannot be read may not. */
+	struct unwind_rule rule = {
+		.kind = is_managed ? RULE_MANAGED : RULE_FRAME_POINTER,
+		.flags = !is_managed && mapping->open_error ? IS_GUESS : 0,
+	};
+
+	teach_range(unwinder, mapped, 0, rule_store_id(unwinder->store, &rule));
+	return is_managed && is_behind_entry_frame ? learn_trampoline(unwinder, address + 1) : rule;
+}
+
+/* The frame in the stale span is right, as its callee's rule found it. Those above may not be. */
+static void cut_at_stale_rules(const struct unwinder *unwinder, struct tick *tick)
+{
+	uint32_t kept = 0;
+
+	if (!tick->record->ranges_id || tick->record->ranges_id > unwinder->stale_id)
+		return;
+	for (uint64_t address = tick->record->user_pc; !span_contains(unwinder->stale, address);
+	     kept++) {
+		if (kept == tick->walked.count)
+			return;
+		address = tick->walked.at[kept] & WALK_ADDRESS_MASK;
+	}
+	tick->walked.count = kept;
+	tick->walk_end = WALK_STALE;
+}
+
+bool unwinder_finish(struct unwinder *unwinder, struct tick *tick)
+{
+	static __u64 frames[MAX_WALKED_FRAMES];
+	static const struct vm_descriptor no_vm;
+	uint32_t before = unwinder->ranges_id;
+
+	cut_at_stale_rules(unwinder, tick);
+	if (tick->walk_end != WALK_WANTS_RULE)
+		return false;
+	memcpy(frames, tick->walked.at, tick->walked.count * sizeof(*frames));
+
+	struct walk_state state =
+		host_walk(tick->copy, unwinder->vm ? &unwinder->vm->descriptor : &no_vm,
+			  (struct rule_source){ find_rule, unwinder }, frames);
+
+	tick->walked = (struct addresses){ frames, state.count };
+	tick->walk_end = state.end;
+	return unwinder->ranges_id != before;
+}

@@ -1,0 +1,60 @@
+#include "user/symbol/dwarf_file.h"
+
+static bool is_within_limit(const struct object *object)
+{
+	uint64_t size = 0;
+	GElf_Shdr header;
+	GElf_Chdr packing;
+
+	for (Elf_Scn *at = NULL;
+	     (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, &header);) {
+		const char *name = object_section_name(object, &header);
+
+		if (!strstr(name, "debug") || header.sh_type == SHT_NOBITS)
+			continue;
+		/* The obsolete .zdebug sections keep their unpacked size elsewhere. */
+		if (header.sh_size > MAX_DWARF_SIZE - size || strstr(name, ".zdebug"))
+			return false;
+		size += gelf_getchdr(at, &packing) ? MIN(packing.ch_size, UINT32_MAX)
+						   : header.sh_size;
+		if (size > MAX_DWARF_SIZE)
+			return false;
+	}
+	return true;
+}
+
+/* libdw hands out texts from these sections without looking for their ends. */
+static void terminate_texts(const struct object *object)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL;
+	     (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, &header);) {
+		const char *name = object_section_name(object, &header);
+		bool has_texts = strstr(name, ".debug_str") || strstr(name, ".debug_line_str") ||
+				 strstr(name, ".debug_info");
+		Elf_Data *data =
+			has_texts && !strstr(name, "offsets") ? elf_getdata(at, NULL) : NULL;
+
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}
+
+/* libelf keeps what it has read for as long as the file is open, so this opens it anew. */
+bool dwarf_file_open(struct dwarf_file *file, const struct object *object)
+{
+	file->object = object && object_is_unchanged(object) ? object_open(object->fd) : NULL;
+	if (!file->object || !is_within_limit(file->object))
+		return false;
+	file->dwarf = dwarf_begin_elf(file->object->elf, DWARF_C_READ, NULL);
+	if (file->dwarf)
+		terminate_texts(file->object);
+	return file->dwarf;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	object_free(file->object);
+}

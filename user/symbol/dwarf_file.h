@@ -1,0 +1,18 @@
+/* libdw's view of an object, for as long as it is needed. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "user/symbol/object.h"
+
+/* Unpacked. libdw holds all of it in memory. */
+#define MAX_DWARF_SIZE (1024 * 1024 * 1024)
+
+struct dwarf_file {
+	struct object *object;
+	Dwarf *dwarf;
+};
+
+/* Close it afterwards, even if this fails. */
+bool dwarf_file_open(struct dwarf_file *file, const struct object *object);
+void dwarf_file_close(struct dwarf_file *file);

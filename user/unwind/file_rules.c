@@ -1,0 +1,294 @@
+/*
+ * .eh_frame is asked first, then .debug_frame, then the instructions themselves. What none of them
+ * explains is followed by frame pointer, and marked as a guess.
+ */
+#include "user/unwind/file_rules.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "user/clock.h"
+#include "user/symbol/dwarf_file.h"
+#include "user/unwind/cfi.h"
+#include "user/unwind/code_flow.h"
+
+/* Real chunks take a hundredth of these. A crafted row can take any time and memory in libdw. */
+#define MAX_CHUNK_TIME (SECOND / 2)
+#define MAX_CHUNK_MEMORY (256 * 1024 * 1024)
+
+#define MAX_FOLLOWED_SIZE (256 * 1024)
+#define MIN_CHECKED_ROW_SIZE 32
+/* The dynamic linker's entry point has no unwind data. */
+#define ENTRY_CODE_SIZE 64
+#define PLT_STUB_SIZE 16
+#define PLT_PUSHED_OFFSET 11
+
+struct file_rules {
+	struct binary *binary;
+	uint32_t id;
+	Dwarf_CFI *eh_frame, *debug_frame;
+	struct dwarf_file dwarf;
+	struct span entry, lazy_plt;
+	struct span followed; /* the code that was followed last */
+	struct unwind_rule *followed_rules;
+	bool is_go, is_too_slow;
+};
+
+static void free_rules(void *item)
+{
+	struct file_rules *rules = item;
+
+	dwarf_cfi_end(rules->eh_frame);
+	dwarf_file_close(&rules->dwarf);
+	g_free(rules->followed_rules);
+	g_free(rules);
+}
+
+static bool has_debug_frame(const struct object *object)
+{
+	return object && object_has_section(object, ".debug_frame");
+}
+
+static bool is_readable(const struct object *object, const char *section)
+{
+	return !object_has_section(object, section) ||
+	       object_section(object, section, &(GElf_Shdr){ 0 });
+}
+
+static struct file_rules *create(struct binary *binary)
+{
+	static uint32_t last_id;
+	const struct object *object = binary->object;
+	struct file_rules *rules = g_new(struct file_rules, 1);
+	GElf_Shdr section;
+	GElf_Ehdr header;
+
+	*rules = (struct file_rules){
+		.binary = binary,
+		.id = ++last_id,
+		.is_go = object_has_section(object, ".note.go.buildid") ||
+			 object_has_section(object, ".gopclntab"),
+	};
+	if (gelf_getehdr(object->elf, &header) && header.e_entry)
+		rules->entry = (struct span){ header.e_entry, header.e_entry + ENTRY_CODE_SIZE };
+	if (object_section(object, ".plt", &section))
+		rules->lazy_plt =
+			(struct span){ section.sh_addr, section.sh_addr + section.sh_size };
+	if (!binary->has_names || !object_is_unchanged(object))
+		return rules;
+
+	const struct object *debug =
+		has_debug_frame(binary->debug_file) ? binary->debug_file : object;
+
+	if (is_readable(object, ".eh_frame") && is_readable(object, ".eh_frame_hdr"))
+		rules->eh_frame = dwarf_getcfi_elf(object->elf);
+	if (has_debug_frame(debug) && dwarf_file_open(&rules->dwarf, debug))
+		rules->debug_frame = dwarf_getcfi(rules->dwarf.dwarf);
+	return rules;
+}
+
+uint32_t file_rules_id(const struct file_rules *rules)
+{
+	return rules->id;
+}
+
+static struct unwind_rule above_sp(int32_t size)
+{
+	return (struct unwind_rule){ .kind = RULE_CFA,
+				     .cfa_register = REGISTER_SP,
+				     .cfa_offset = size };
+}
+
+static struct unwind_rule by_frame_pointer(uint8_t flags)
+{
+	return (struct unwind_rule){ .kind = RULE_FRAME_POINTER, .flags = flags };
+}
+
+/* Leaves `rule` alone unless the code's paths, from its first byte, give one for `address`. */
+static void follow_code(struct file_rules *rules, struct span code, uint64_t address,
+			struct unwind_rule *rule, uint64_t *end)
+{
+	size_t size = code.end - code.start, at = address - code.start;
+
+	if (size > MAX_FOLLOWED_SIZE)
+		return;
+	if (memcmp(&code, &rules->followed, sizeof(code)) != 0) {
+		g_autofree uint8_t *bytes = g_malloc(size);
+
+		g_free(rules->followed_rules);
+		rules->followed = code;
+		rules->followed_rules =
+			object_read_constant(rules->binary->object, code.start, bytes, size)
+				? code_flow_rules(bytes, size)
+				: NULL;
+	}
+
+	const struct unwind_rule *found = rules->followed_rules;
+	size_t next = at + 1;
+
+	if (!found)
+		return;
+	while (next < size && !memcmp(&found[next], &found[at], sizeof(*found)))
+		next++;
+	*end = code.start + next;
+	if (found[at].kind != RULE_MISSING)
+		*rule = found[at];
+}
+
+static bool described(const struct file_rules *rules, uint64_t address, struct unwind_rule *rule,
+		      struct span *row)
+{
+	return cfi_rule_at(rules->eh_frame, address, rule, row) ||
+	       cfi_rule_at(rules->debug_frame, address, rule, row);
+}
+
+static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t address,
+					   uint64_t *end)
+{
+	struct unwind_rule rule = by_frame_pointer(IS_GUESS), unused;
+	struct symbol function;
+	struct span row;
+
+	*end = address + 1;
+	/* lld describes no PLT. A lazy stub pushes a word for the first stub, which pushes another.
+	 */
+	if (span_contains(rules->lazy_plt, address) &&
+	    address - rules->lazy_plt.start >= PLT_STUB_SIZE)
+		return above_sp(
+			(address - rules->lazy_plt.start) % PLT_STUB_SIZE < PLT_PUSHED_OFFSET ? 8
+											      : 16);
+	if (!binary_function_at(rules->binary, address, &function))
+		return span_contains(rules->entry, address)
+			       ? (struct unwind_rule){ .kind = RULE_ROOT }
+			       : rule;
+
+	uint64_t limit = MIN(function.span.end, address + CHUNK_SIZE);
+
+	follow_code(rules, function.span, address, &rule, &limit);
+	/* One function can have several ranges of unwind data, as clone has. */
+	while (*end < limit && !described(rules, *end, &unused, &row))
+		++*end;
+	return rule;
+}
+
+/*
+ * Hand-written assembly, such as libc's multi-precision arithmetic, may declare a function and then
+ * say nothing of its pushes. Its one row then claims that it never leaves the state of its entry.
+ */
+static void check_idle_row(struct file_rules *rules, struct span row, uint64_t address,
+			   struct unwind_rule *rule, uint64_t *end)
+{
+	struct unwind_rule at_entry = above_sp(8), first;
+	struct span first_row;
+
+	/* After DW_CFA_restore_state, libdw gives the start of some earlier row. */
+	if (row.end - row.start >= MIN_CHECKED_ROW_SIZE &&
+	    !memcmp(rule, &at_entry, sizeof(*rule)) &&
+	    described(rules, row.start, &first, &first_row) && first_row.end == row.end)
+		follow_code(rules, row, address, rule, end);
+}
+
+static bool is_named(const char *symbol, const char *name)
+{
+	return g_str_has_prefix(symbol, name) &&
+	       (!symbol[strlen(name)] || !strcmp(symbol + strlen(name), ".abi0"));
+}
+
+/* Go's rows do not say where rbp is saved, and know nothing of its moves between stacks. */
+static struct unwind_rule rule_for_go(struct file_rules *rules, uint64_t address, uint64_t *end)
+{
+	/* Above these the chain is stale: it is that of a goroutine or thread that has moved on. */
+	static const char *const roots[] = { "runtime.mstart", "runtime.mcall", "runtime.morestack",
+					     "runtime.rt0_go" };
+	struct unwind_rule rule = { 0 }, result = by_frame_pointer(NULL_FP_IS_ROOT);
+	struct symbol function;
+	struct span row;
+
+	*end = address + 1;
+	if (!binary_function_at(rules->binary, address, &function))
+		return result;
+	*end = function.span.end;
+	if (cfi_rule_at(rules->debug_frame, address, &rule, &row))
+		*end = row.end;
+	else
+		follow_code(rules, function.span, address, &rule, end);
+	result.flags |= rule.cfa_offset == 8 ? LEAF_IS_FRAMELESS : 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
+		if (is_named(function.name, roots[i]))
+			return (struct unwind_rule){ .kind = RULE_ROOT };
+	}
+	result.flags |= is_named(function.name, "runtime.systemstack") ? SWITCHES_STACKS : 0;
+	return result;
+}
+
+static struct unwind_rule rule_at(struct file_rules *rules, uint64_t address, uint64_t *end)
+{
+	struct unwind_rule rule;
+	struct span row;
+
+	if (rules->is_go && !cfi_rule_at(rules->eh_frame, address, &rule, &row))
+		return rule_for_go(rules, address, end);
+	if (!described(rules, address, &rule, &row))
+		return rule_without_cfi(rules, address, end);
+	*end = row.end;
+	check_idle_row(rules, row, address, &rule, end);
+	return rule;
+}
+
+static struct rlimit limit_memory(void)
+{
+	g_autofree char *statm = NULL;
+	struct rlimit before, limit;
+
+	getrlimit(RLIMIT_DATA, &before);
+	limit = before;
+	if (g_file_get_contents("/proc/self/statm", &statm, NULL,
+				NULL)) /* begins with all its pages */
+		limit.rlim_cur = MIN(limit.rlim_cur,
+				     strtoull(statm, NULL, 10) * getpagesize() + MAX_CHUNK_MEMORY);
+	setrlimit(RLIMIT_DATA, &limit);
+	return before;
+}
+
+struct file_rules *file_rules_of(struct binary *binary)
+{
+	struct file_rules *rules = g_datalist_get_data(&binary->memos, "unwind rules");
+
+	if (rules)
+		return rules;
+	rules = create(binary);
+	g_datalist_set_data_full(&binary->memos, "unwind rules", rules, free_rules);
+	return rules;
+}
+
+static void append(GArray *rows, struct chunk_row row)
+{
+	if (!rows->len || memcmp(&g_array_index(rows, struct chunk_row, rows->len - 1).rule,
+				 &row.rule, sizeof(row.rule)) != 0)
+		g_array_append_val(rows, row);
+}
+
+GArray *file_rules_chunk(struct file_rules *rules, uint32_t number)
+{
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct chunk_row));
+	uint64_t start = (uint64_t)number * CHUNK_SIZE;
+	/* The second clock is the fair one, and the first is much cheaper to read. */
+	int64_t started = clock_now(CLOCK_MONOTONIC);
+	int64_t deadline = clock_now(CLOCK_THREAD_CPUTIME_ID) + MAX_CHUNK_TIME;
+	struct rlimit memory = limit_memory();
+
+	for (uint64_t at = start, end; at < start + CHUNK_SIZE; at = end) {
+		struct chunk_row row = { at - start, { .kind = RULE_UNUSABLE } };
+
+		if (clock_now(CLOCK_MONOTONIC) > started + MAX_CHUNK_TIME &&
+		    clock_now(CLOCK_THREAD_CPUTIME_ID) > deadline)
+			rules->is_too_slow = true;
+		end = UINT64_MAX;
+		if (!rules->is_too_slow)
+			row.rule = rule_at(rules, at, &end);
+		append(rows, row);
+	}
+	setrlimit(RLIMIT_DATA, &memory);
+	return rows;
+}

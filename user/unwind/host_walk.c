@@ -1,0 +1,50 @@
+#include "user/unwind/host_walk.h"
+
+#include <string.h>
+
+#include "bpf/walk.h"
+
+struct host {
+	const struct stack_copy *copy;
+	struct rule_source rules;
+	struct unwind_rule rule;
+	bool read_past_copy;
+};
+
+static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address)
+{
+	struct host *host = (struct host *)walker->context;
+	const struct stack_copy *copy = host->copy;
+	__u64 offset = address - copy->start, copied = (__u64)copy->pages * STACK_PAGE_SIZE;
+
+	host->read_past_copy = offset >= copied || size > copied - offset;
+	if (host->read_past_copy || !(copy->readable_pages & BIT(offset / STACK_PAGE_SIZE)) ||
+	    !(copy->readable_pages & BIT((offset + size - 1) / STACK_PAGE_SIZE)))
+		return false;
+	memcpy(into, (const char *)(copy + 1) + offset, size);
+	return true;
+}
+
+static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u64 address)
+{
+	struct host *host = (struct host *)walker->context;
+
+	host->rule = host->rules.find(host->rules.context, address,
+				      walker->state->is_behind_entry_frame);
+	return &host->rule;
+}
+
+struct walk_state host_walk(const struct stack_copy *copy, const struct vm_descriptor *vm,
+			    struct rule_source rules, __u64 *frames)
+{
+	struct walk_state state = copy->state;
+	struct host host = { .copy = copy, .rules = rules };
+	struct walker walker = { &state, frames, vm, &host };
+
+	state.end = WALK_TOO_DEEP;
+	for (int step = 0; step < MAX_WALK_STEPS && walk_step(&walker); step++)
+		;
+	if (state.end == WALK_UNREADABLE && host.read_past_copy)
+		state.end = WALK_PAST_COPY;
+	return state;
+}

@@ -1,0 +1,133 @@
+#include "user/unwind/rule_store.h"
+
+#include <bpf/bpf.h>
+
+/* A tick may still be reading an evicted chunk, so its rows lie unused for a good while. */
+#define MAX_LIVE_ROWS (MAX_ROWS - 4 * CHUNK_SIZE)
+
+struct chunk {
+	struct chunk_key key; /* first, so that a key can stand for its chunk */
+	struct chunk_rows rows;
+};
+
+struct rule_store {
+	struct rule_tables tables;
+	GHashTable *ids; /* of the rules in the table */
+	GHashTable *chunks;
+	GQueue by_age;
+	uint32_t next_row, live_rows; /* the arena is a ring */
+};
+
+static unsigned hash_rule(const void *key)
+{
+	uint64_t halves[2];
+
+	memcpy(halves, key, sizeof(halves));
+	return (halves[0] * 0x9e3779b97f4a7c15 + halves[1] * 0xc2b2ae3d27d4eb4f) >> 32;
+}
+
+static gboolean equal_rules(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct unwind_rule));
+}
+
+static unsigned hash_chunk(const void *key)
+{
+	return ((const struct chunk_key *)key)->file * 0x9e3779b1 +
+	       ((const struct chunk_key *)key)->number;
+}
+
+static gboolean equal_chunks(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct chunk_key));
+}
+
+struct rule_store *rule_store_new(struct rule_tables tables)
+{
+	struct rule_store *store = g_new(struct rule_store, 1);
+
+	*store = (struct rule_store){
+		.tables = tables,
+		.ids = g_hash_table_new(hash_rule, equal_rules),
+		.chunks = g_hash_table_new_full(hash_chunk, equal_chunks, g_free, NULL),
+	};
+	g_hash_table_add(store->ids, &tables.rules[0]);
+	return store;
+}
+
+void rule_store_free(struct rule_store *store)
+{
+	g_queue_clear(&store->by_age);
+	g_hash_table_unref(store->ids);
+	g_hash_table_unref(store->chunks);
+	g_free(store);
+}
+
+uint16_t rule_store_id(struct rule_store *store, const struct unwind_rule *rule)
+{
+	struct unwind_rule *known = g_hash_table_lookup(store->ids, rule);
+	unsigned count = g_hash_table_size(store->ids);
+
+	if (known)
+		return known - store->tables.rules;
+	if (count == MAX_RULES)
+		return 0;
+	store->tables.rules[count] = *rule;
+	g_hash_table_add(store->ids, &store->tables.rules[count]);
+	return count;
+}
+
+static void evict_oldest(struct rule_store *store)
+{
+	struct chunk *chunk = g_queue_pop_head(&store->by_age);
+
+	bpf_map_delete_elem(store->tables.chunks_fd, &chunk->key);
+	store->live_rows -= chunk->rows.count;
+	g_hash_table_remove(store->chunks, chunk);
+}
+
+static const struct chunk *install(struct rule_store *store, struct file_rules *file,
+				   struct chunk_key key)
+{
+	g_autoptr(GArray) rows = file_rules_chunk(file, key.number);
+	struct chunk *chunk = g_new(struct chunk, 1);
+
+	while (store->live_rows + rows->len > MAX_LIVE_ROWS || store->by_age.length == MAX_CHUNKS)
+		evict_oldest(store);
+
+	*chunk = (struct chunk){ key, { store->next_row, rows->len } };
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct chunk_row *row = &g_array_index(rows, struct chunk_row, i);
+
+		store->tables.rows[store->next_row] =
+			(struct rule_row){ row->offset, rule_store_id(store, &row->rule) };
+		store->next_row = (store->next_row + 1) % MAX_ROWS;
+	}
+	store->live_rows += rows->len;
+	g_queue_push_tail(&store->by_age, chunk);
+	g_hash_table_add(store->chunks, chunk);
+	bpf_map_update_elem(store->tables.chunks_fd, &chunk->key, &chunk->rows, BPF_ANY);
+	return chunk;
+}
+
+/* For when there are too many rules to give this one an id. */
+static struct unwind_rule find_unstored(struct file_rules *file, uint64_t address)
+{
+	g_autoptr(GArray) rows = file_rules_chunk(file, address / CHUNK_SIZE);
+	const struct chunk_row *row = &g_array_index(rows, struct chunk_row, rows->len - 1);
+
+	while (row->offset > address % CHUNK_SIZE)
+		row--;
+	return row->rule;
+}
+
+struct unwind_rule rule_store_find(struct rule_store *store, struct file_rules *file,
+				   uint64_t address)
+{
+	struct chunk_key key = { file_rules_id(file), address / CHUNK_SIZE };
+	const struct chunk *chunk =
+		g_hash_table_lookup(store->chunks, &key) ?: install(store, file, key);
+	uint16_t id = chunk_rule_id(store->tables.rows, chunk->rows, address);
+
+	return id ? store->tables.rules[id] : find_unstored(file, address);
+}
