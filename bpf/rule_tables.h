@@ -27,21 +27,23 @@ __noinline int rule_id_in_file(__u32 file, __u64 address)
 	return chunk ? chunk_rule_id(rows, *chunk, address) : 0;
 }
 
+static __always_inline const struct code_range *range_at(const struct process_settings *process,
+							 __u64 index)
+{
+	barrier_var(index); /* the compiler knows that it is in bounds, and the verifier does not */
+	return &process->ranges[index % MAX_RANGES];
+}
+
 /* Unused ranges sort last. */
 static __always_inline __u32 rule_id_in_process(const struct process_settings *process,
 						__u64 address)
 {
 	__u64 index = 0;
 
-	for (int bit = RANGE_BITS - 1; bit >= 0; bit--) {
-		__u64 step = 1U << bit;
+	for (__u64 step = MAX_RANGES / 2; step; step /= 2)
+		index += step & mask_if_at_most(range_at(process, index + step)->start, address);
 
-		index |= step & mask_if_at_most(process->ranges[(index | step) % MAX_RANGES].start,
-						address);
-	}
-	barrier_var(index);
-
-	const struct code_range *range = &process->ranges[index % MAX_RANGES];
+	const struct code_range *range = range_at(process, index);
 
 	if (address - range->start >= range->size)
 		return 0;

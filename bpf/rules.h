@@ -61,8 +61,7 @@ struct unwind_rule {
 #define MAX_CHUNKS 16384
 #define CHUNK_BITS 14
 #define CHUNK_SIZE (1 << CHUNK_BITS)
-#define RANGE_BITS 6
-#define MAX_RANGES (1 << RANGE_BITS)
+#define MAX_RANGES 64
 
 /* The rule holds from this offset in the chunk up to the next row's. */
 struct rule_row {

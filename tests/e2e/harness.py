@@ -148,9 +148,15 @@ def read_pprof(path, inlines=False):
 
 @dataclasses.dataclass
 class Capture:
-    stacks: Stacks
+    all_stacks: Stacks
     summary: str
     status: int
+
+    @property
+    def stacks(self):
+        """Without the launch, in which the kernel tears down a fork of the profiler."""
+        return self.all_stacks.where(lambda stack: not stack.frames[0].startswith("vmprof-bpf")
+                                     and not stack.has("__x64_sys_execve_[k]"))
 
 
 class Profiler:

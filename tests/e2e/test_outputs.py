@@ -86,7 +86,7 @@ def test_a_browser_zooms_and_searches(profiler, hostile_capture, folder):
                     "--disable-sync", "--disable-quic", f"--user-data-dir={folder}/browser",
                     "--dump-dom", page.as_uri())
     seen = json.loads(html.unescape(re.search(r'data-seen="([^"]*)"', dom)[1]))
-    stacks = hostile_capture.stacks
+    stacks = hostile_capture.all_stacks
 
     assert seen == {
         "zoomed": {"width": 1180, "label": TAMED, "neighbourIsShown": False},
