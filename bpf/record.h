@@ -31,7 +31,7 @@ enum scope {
 #define WALK_GUESS (WALK_EXIT | 2) /* one frame may have been */
 
 #define STACK_PAGE_SIZE 4096
-#define MAX_COPIED_PAGES 32
+#define MAX_COPIED_PAGES 64
 
 /* The loader's instructions for one process. An id of zero turns its part off. */
 struct process_settings {
@@ -79,8 +79,8 @@ struct walk_state {
 struct stack_copy {
 	struct walk_state state;
 	__u64 start;
-	__u32 pages;
-	__u32 readable_pages; /* a bit each */
+	__u64 pages;
+	__u64 readable_pages; /* a bit each */
 };
 
 /* A stack in the stackmap or, when id is negative, `inline_frames` addresses in the record. */
@@ -143,5 +143,5 @@ struct lost_key {
 
 _Static_assert(sizeof(struct process_settings) == 64 + 24 * MAX_RANGES, "no implicit padding");
 _Static_assert(sizeof(struct sample_record) == 200, "no implicit padding");
-_Static_assert(sizeof(struct stack_copy) == 176, "no implicit padding");
+_Static_assert(sizeof(struct stack_copy) == 184, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

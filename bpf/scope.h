@@ -36,7 +36,7 @@ struct {
 
 static struct task_struct *loader;
 static int loader_tgid;
-static unsigned int loader_pid_level;
+unsigned int loader_pid_level;
 static struct pid_namespace *loader_pid_namespace;
 
 static struct upid upid_at_loader_level(struct pid *pid)

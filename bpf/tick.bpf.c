@@ -15,6 +15,7 @@
 #define KERNEL_SYMBOL_SIZE 512
 /* Unwind data may still point below sp, to a register that was just popped. */
 #define RED_ZONE 128
+#define COPIES_IN_ROOM 12
 #define STEPS_PER_CLOCK_READING 64
 #define USER_64_BIT_CODE 0x33
 #define MAX_RECORD_FRAMES (2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES)
@@ -197,15 +198,16 @@ static __u64 copy_stack(struct task_struct *task, const struct walk_state *walk,
 	copy->state = *walk;
 	copy->start = (sp - RED_ZONE) & ~(STACK_PAGE_SIZE - 1ULL);
 	copy->pages = copy->readable_pages = 0;
-	/* When the loader is far behind, a cut stack is better than many lost ones. */
-	if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >
-	    bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 4 * 3)
-		return sizeof(*copy);
+
+	/* As the loader falls behind, copies shrink: a cut stack is better than many lost ones. */
+	__s64 room = (__s64)(bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8 * 7 -
+			     bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA));
+	__u64 limit = copy->start + (room > 0 ? (__u64)room / COPIES_IN_ROOM : 0);
 
 	for (__u32 i = 0; i < MAX_COPIED_PAGES; i++) {
 		__u64 page = copy->start + i * STACK_PAGE_SIZE;
 
-		if (page > end)
+		if (page > end || page >= limit)
 			break;
 		/* A large frame may have pages that were never touched. */
 		if (read_user(pages + i * STACK_PAGE_SIZE, STACK_PAGE_SIZE, page)) {
@@ -213,7 +215,7 @@ static __u64 copy_stack(struct task_struct *task, const struct walk_state *walk,
 			copy->pages = i + 1;
 		}
 	}
-	return sizeof(*copy) + (__u64)copy->pages * STACK_PAGE_SIZE;
+	return sizeof(*copy) + copy->pages * STACK_PAGE_SIZE;
 }
 
 /*

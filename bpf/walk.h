@@ -21,7 +21,7 @@
 /* Where a signal frame's registers begin: after uc_flags, uc_link and uc_stack. */
 #define SIGNAL_REGISTERS_OFFSET 40
 
-#define BIT(n) (1U << (n))
+#define BIT(n) (1ULL << (n))
 #define FRAME_REGISTERS (BIT(REGISTER_SP) | BIT(REGISTER_FP))
 
 struct walker {

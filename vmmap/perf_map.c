@@ -94,7 +94,7 @@ static bool add_entry(struct perf_map *map, char *text)
 	range_map_insert(map->entries, entry->span, entry);
 	map->on_entry(map->context, entry);
 	if (range_map_size(map->entries) >= PERF_MAP_MAX_ENTRIES)
-		map->faults.over_limit = true;
+		map->faults.over_limit = "it has 1,048,576 entries in force";
 	return true;
 }
 
@@ -136,7 +136,7 @@ void perf_map_advance(struct perf_map *map, uint64_t size)
 	char chunk[CHUNK_SIZE];
 
 	if (size > map->position + PERF_MAP_MAX_BACKLOG)
-		map->faults.over_limit = true;
+		map->faults.over_limit = "it has over 1 GiB unread";
 	while (map->position < size && !map->faults.over_limit) {
 		ssize_t got = pread(map->fd, chunk, MIN(sizeof(chunk), size - map->position),
 				    (off_t)map->position);
@@ -146,7 +146,7 @@ void perf_map_advance(struct perf_map *map, uint64_t size)
 		consume(map, chunk, got);
 		/* As in a sparse file, which costs its maker nothing. */
 		if (map->position - map->line_start > MAX_RUN_WITHOUT_NEWLINE)
-			map->faults.over_limit = true;
+			map->faults.over_limit = "it has a line of over 1 MiB";
 	}
 }
 

@@ -20,7 +20,7 @@ struct code_entry {
 struct perf_map_faults {
 	uint64_t malformed_lines;
 	bool ends_mid_line;
-	bool over_limit; /* the rest of the file is ignored */
+	const char *over_limit; /* why the file is ignored from here on; or NULL */
 };
 
 typedef void code_entry_fn(void *context, const struct code_entry *entry);

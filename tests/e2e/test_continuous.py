@@ -10,7 +10,7 @@ def series(folder, ending):
 
 
 def test_intervals_are_complete_and_add_up(newest_sdk, native, folder):
-    script = '"$0" split 2000 & exec "$@" compress 2500'
+    script = '"$0" split 2000 & exec "$@" compress 4000'
     output_of(SANITIZED, "-F", 999, "--every", 0.25, "-o", "it.pb.gz", "-o", "it.folded", "--",
               "sh", "-c", script, native, *newest_sdk.command("jit"), cwd=folder)
     profiles = [read_pprof(path) for path in series(folder, "pb.gz")]
@@ -49,3 +49,21 @@ def test_a_full_disk_is_reported_and_the_capture_goes_on(native, folder):
     assert re.search(r"No space left on device.*\d+ earlier samples are lost.*Wrote disk/it-",
                      result.stderr, re.S)
     assert "status 1" in result.stdout and ";mangled;" in result.stdout
+
+
+def test_keep_makes_room_on_a_disk_that_it_filled(native, folder):
+    (folder / "disk").mkdir()
+    script = """
+        mount -t tmpfs -o size=12k none disk
+        "$0" --every 0.2 --keep 3 -o disk/it.folded -- "$1" split 2000"""
+    log = run("unshare", "--mount", "sh", "-c", script, SANITIZED, native, cwd=folder).stderr
+
+    assert re.search(r"No space left on device.*Wrote disk/it-\S+ \([1-9]", log, re.S)
+
+
+def test_each_interval_says_why_stacks_were_cut(compile_c, folder):
+    hard = compile_c("hard", "-O2", "-fomit-frame-pointer")
+    log = run(SANITIZED, "--every", 0.2, "-o", "it.folded", "--", hard,
+              "smashed_with_text", 700, cwd=folder).stderr
+
+    assert log.count("[truncated]: the chain of frames breaks") >= 2

@@ -151,3 +151,13 @@ def test_it_recovers_from_lost_records(profiler, lifetimes, library, named, miss
     assert "The kernel dropped records" in capture.summary
     assert not capture.stacks.under("alpha")
     assert capture.stacks.under("omega").total == pytest.approx(1500, rel=0.05)
+
+
+def test_a_program_overwritten_with_its_size_and_time_kept(profiler, named, folder):
+    script = """
+        cp "$0" it; touch -r / it; ./it 200
+        cp "$1" it; touch -r / it; ./it 200"""
+    stacks = profiler("--", "sh", "-ec", script, named("alpha"), named("omega"), cwd=folder).stacks
+
+    assert stacks.under("main", "alpha").total >= 150
+    assert stacks.under("main", "omega").total >= 150

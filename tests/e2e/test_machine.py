@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from harness import AS_NOBODY, OWN_PIDS, RELEASE, ROOT, WORKLOADS, output_of, started, words
+from harness import AS_NOBODY, OWN_PIDS, RELEASE, ROOT, WORKLOADS, output_of, run, started, words
 
 CONTAINER = WORKLOADS / "container"
 ID = "0123456789abcdef" * 4
@@ -118,3 +118,14 @@ def test_the_unit_s_capabilities_are_enough(profiler, jit, folder):
         "--clear-groups", f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]).stacks
 
     assert stacks.labelled(process="jit").share_under("main", "run", "generated") >= 0.95
+
+
+def test_a_name_that_matches_nothing_is_said_to(profiler):
+    assert "no process named nobody used" in profiler.machine(
+        "true", flags=["--comm", "nobody"]).summary
+
+
+def test_idle_time_is_refused_in_a_pid_namespace(profiler):
+    result = run(*OWN_PIDS, *profiler.command("-a", "--idle", "-d", 1))
+
+    assert result.returncode == 1 and "leave out --idle" in result.stderr

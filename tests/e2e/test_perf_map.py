@@ -63,8 +63,9 @@ def test_a_map_written_at_exit_names_earlier_samples(run_script):
     assert stacks.share_under("run", "late") >= 0.95
 
 
-def test_a_fork_keeps_its_parent_s_names(run_script):
-    stacks = run_script("append", "@ inherited\n", "run", 200, "fork", "-", "run", 400).stacks
+@pytest.mark.parametrize("busy_first", [["run", 200], []], ids=["busy", "idle"])
+def test_a_fork_keeps_its_parent_s_names(run_script, busy_first):
+    stacks = run_script("append", "@ inherited\n", *busy_first, "fork", "-", "run", 400).stacks
 
     assert stacks.share_under("run", "inherited") >= 0.95
 

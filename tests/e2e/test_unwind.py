@@ -12,7 +12,8 @@ import pytest
 from harness import AS_NOBODY, RELEASE, ROOT, WORKLOADS, output_of, started, wait_until
 from test_dart import is_whole
 
-PROGRAMS = dict(line.split(": ", 1) for line in (WORKLOADS / "programs.txt").read_text().splitlines())
+PROGRAMS = dict(line.split(": ", 1)
+                for line in (WORKLOADS / "programs.txt").read_text().splitlines())
 ENDED_BY_TIMER = 128 + signal.SIGPROF
 FROM_START = "_start", "__libc_start_main", "__libc_start_call_main", "main"
 
@@ -86,6 +87,13 @@ def test_a_thread_reaches_its_own_root(profiler, hard):
         "clone3?;start_thread;thread_main;spin", user_frames(stack))) >= 0.98
 
 
+def test_a_coroutine_reaches_its_own_root(profiler, hard):
+    stacks = profiler("--", hard(), "coroutine", 500, status=ENDED_BY_TIMER).stacks
+
+    assert stacks.share(lambda stack: is_whole(stack)
+                        and stack.frames[2:4] == ["coroutine_main", "spin"]) >= 0.98
+
+
 @pytest.mark.parametrize("rate", [99, 999])
 def test_processes_of_20_ms_are_whole_from_their_first_tick(profiler, named, rate):
     program = named("alpha", "-O2", "-fomit-frame-pointer")
@@ -103,7 +111,8 @@ def test_go(profiler, folder, flags):
               WORKLOADS / "busy.go", env={"GOCACHE": str(folder / "cache"), "HOME": str(folder)})
     stacks = profiler("--", folder / "busy").stacks
 
-    assert stacks.share(is_whole) >= 0.98
+    assert stacks.share_under("[truncated]") <= 0.02
+    assert stacks.share(lambda stack: "runtime.nanotime1" in user_frames(stack)) >= 0.05
     assert stacks.under("main.leaf").share(lambda stack: re.match(
         r"runtime.goexit(.abi0)?;runtime.main;main.main;main.work;main.leaf",
         user_frames(stack))) >= 0.99

@@ -97,7 +97,7 @@ static void refuses_a_huge_file_unread(void **state)
 	struct perf_map *map = read_all("10 4 one\n", 9);
 
 	perf_map_advance(map, PERF_MAP_MAX_BACKLOG + 10);
-	assert_true(perf_map_faults(map).over_limit);
+	assert_non_null(perf_map_faults(map).over_limit);
 	assert_string_equal(name_at(map, 0x10), "");
 	perf_map_free(map);
 }

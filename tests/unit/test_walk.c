@@ -67,7 +67,7 @@ static int put_callback(void **state)
 			   .pc_is_exact = true },
 		.start = BASE,
 		.pages = MAX_COPIED_PAGES,
-		.readable_pages = UINT32_MAX,
+		.readable_pages = UINT64_MAX,
 	};
 	put_frame(0, AT(10), MANAGED + 1);
 	put_frame(10, AT(20), ENTRY_STUB);

@@ -1,6 +1,8 @@
 // Go keeps frame pointers, has no .eh_frame, and switches stacks to allocate and collect.
 package main
 
+import "time"
+
 var kept [64][]int
 
 //go:noinline
@@ -19,5 +21,7 @@ func work(round int) {
 func main() {
 	for round := 0; round < 400000; round++ {
 		work(round)
+	}
+	for start := time.Now(); time.Since(start) < time.Second/2; {
 	}
 }

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #ifdef __clang__
@@ -56,6 +57,8 @@ KEEP static void prologues(void)
 KEEP static void with_realigned_stack(long size)
 {
 	_Alignas(256) volatile char aligned[256];
+
+	aligned[0] = 0;
 
 	aligned[size] = *(volatile char *)alloca(size) = 0;
 	with_alloca(size);
@@ -225,6 +228,23 @@ KEEP static void undescribed(void)
 		pushes_undescribed();
 }
 
+KEEP static void coroutine_main(void)
+{
+	spin();
+	sink++;
+}
+
+KEEP static void coroutine(void)
+{
+	static char stack[65536];
+	ucontext_t context;
+
+	getcontext(&context);
+	context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	makecontext(&context, coroutine_main, 0);
+	setcontext(&context);
+}
+
 static const struct {
 	const char *name;
 	void (*go)(void);
@@ -239,6 +259,7 @@ static const struct {
 	{ "on_other_stack", on_other_stack },
 	{ "last_call", last_call },
 	{ "thread", thread },
+	{ "coroutine", coroutine },
 	{ "deep", deep },
 	{ "misdescribed", misdescribed },
 	{ "undescribed", undescribed },

@@ -143,6 +143,10 @@ int sampler_new(const struct sampler_options *options, struct sampler **out)
 	}
 	if (err)
 		explain_refusal(err);
+	else if (options->includes_idle && sampler->bpf->bss->loader_pid_level)
+		err = log_error(
+			EINVAL,
+			"idle time belongs to no PID namespace but the host's; leave out --idle");
 	else if (options->cgroup_path)
 		err = narrow_to_cgroup(sampler, options->cgroup_path);
 	if (err)

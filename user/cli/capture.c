@@ -262,7 +262,12 @@ static void end_interval(struct capture *capture, int64_t now)
 	profile->start_time =
 		clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_MONOTONIC) - capture->interval_start);
 	capture->interval_start = now;
-	if (!profile->total)
+	if (!profile->total && capture->options->sampling.process_name)
+		profile_say(
+			profile->notes,
+			"No samples: no process named %.15s used the CPU. Give the name that `ps -o comm` shows; Dart renames its process.",
+			capture->options->sampling.process_name);
+	else if (!profile->total)
 		profile_say(
 			profile->notes,
 			"No samples: the target was idle, or ran too briefly to meet a tick. Only "

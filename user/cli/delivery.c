@@ -116,6 +116,7 @@ void deliver(struct delivery *delivery, struct profile *profile)
 			delivery->unwritten_samples = 0;
 		else
 			delivery->unwritten_samples += profile->total;
+		write_flaws(profile, stderr);
 	} else {
 		write_summary(as_frames, stderr);
 		if (!write_files(delivery, profile, as_frames))

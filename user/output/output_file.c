@@ -207,7 +207,8 @@ int output_file_write_in_series(const struct output_file *file, const struct pro
 		profile->total, profile->flawed[FLAW_RING_FULL], profile->finished_by_loader);
 	int err = write_as(file, name, profile, remark);
 
-	if (!err && keep)
+	/* On a full disk, the room of the file that was due to go may let the next one in. */
+	if (keep && (!err || (keep > 1 && (err == -ENOSPC || err == -EDQUOT))))
 		prune(file, stem, name, keep);
 	return err;
 }

@@ -123,11 +123,10 @@ static void write_functions(const struct profile *profile, FILE *out)
 	}
 }
 
-static void write_flaws(const struct profile *profile, FILE *out)
+bool write_flaws(const struct profile *profile, FILE *out)
 {
 	bool any = false;
 
-	fputs("\nLost and cut samples\n", out);
 	for (int flaw = 0; flaw < FLAW_COUNT; flaw++) {
 		uint64_t samples = profile->flawed[flaw];
 
@@ -137,7 +136,13 @@ static void write_flaws(const struct profile *profile, FILE *out)
 				flaw_descriptions[flaw].reason);
 		any |= samples > 0;
 	}
-	if (!any)
+	return any;
+}
+
+static void write_quality(const struct profile *profile, FILE *out)
+{
+	fputs("\nLost and cut samples\n", out);
+	if (!write_flaws(profile, out))
 		fputs("  none\n", out);
 	if (profile->finished_by_loader)
 		fprintf(out,
@@ -159,7 +164,7 @@ void write_summary(const struct profile *profile, FILE *out)
 		if (profile->vms->len)
 			write_tags(profile, out);
 		write_functions(profile, out);
-		write_flaws(profile, out);
+		write_quality(profile, out);
 	}
 	fputs("\n", out);
 	for (unsigned i = 0; i < profile->notes->len; i++)

@@ -27,6 +27,7 @@ void address_space_init(struct address_space *space, const struct identity *iden
 		.mappings =
 			parent ? range_map_copy(parent->mappings) : range_map_new(clear_mapping),
 		.has_unopened_files = true,
+		.has_generated_code = parent && parent->has_generated_code,
 		.next_recheck_size = FIRST_RECHECK_SIZE,
 	};
 }
@@ -86,6 +87,7 @@ static bool insert(struct address_space *space, const struct mapping_report *rep
 	}
 
 	space->has_unopened_files |= *mapping.report.path;
+	space->has_generated_code |= !*mapping.report.path && report->span.start <= INT64_MAX;
 	range_map_insert(space->mappings, report->span, g_rc_box_dup(sizeof(mapping), &mapping));
 	return differs || *mapping.report.path;
 }

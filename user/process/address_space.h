@@ -22,6 +22,7 @@ struct address_space {
 	struct binary_cache *binaries;
 	struct range_map *mappings;
 	bool has_unopened_files;
+	bool has_generated_code;
 	bool is_over_limit;
 	size_t next_recheck_size;
 };

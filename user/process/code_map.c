@@ -157,8 +157,5 @@ void code_map_report(struct code_map *map, struct profile *profile)
 			    "Skipped the last line of %s: with no newline, it may be half written.",
 			    path);
 	if (faults->over_limit)
-		profile_say(
-			profile->notes,
-			"Stopped using %s: it has %llu GiB unread, %u live entries, or an endless line.",
-			path, PERF_MAP_MAX_BACKLOG >> 30, PERF_MAP_MAX_ENTRIES);
+		profile_say(profile->notes, "Stopped using %s: %s.", path, faults->over_limit);
 }

@@ -73,8 +73,12 @@ struct process *process_find_running(const struct process_context *context, pid_
 	return process;
 }
 
-struct process *process_fork(const struct process *parent, pid_t pid, uint64_t time)
+struct process *process_fork(struct process *parent, pid_t pid, uint64_t time)
 {
+	/* A server may compile, fork its workers and sleep, all without a tick. */
+	if (parent->space.has_generated_code && !parent->code_map.id)
+		process_prepare(parent);
+
 	struct process *process = create(parent->context, identity_of(pid, parent->identity.pid),
 					 time, &parent->space);
 

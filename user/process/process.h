@@ -33,7 +33,7 @@ struct process {
 };
 
 struct process *process_find_running(const struct process_context *context, pid_t pid);
-struct process *process_fork(const struct process *parent, pid_t pid, uint64_t time);
+struct process *process_fork(struct process *parent, pid_t pid, uint64_t time);
 /* The program that takes the place of `old`, if that is known. The caller still has to finish it.
  */
 struct process *process_exec(const struct process_context *context, pid_t pid,

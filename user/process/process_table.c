@@ -114,8 +114,7 @@ void process_table_add(struct process_table *table, pid_t pid)
 
 static void apply_fork(struct process_table *table, const struct side_event *event)
 {
-	const struct process *parent =
-		table->scope == SCOPE_LISTED ? NULL : find(table, event->parent);
+	struct process *parent = table->scope == SCOPE_LISTED ? NULL : find(table, event->parent);
 
 	if (!parent && table->scope == SCOPE_ALL && event->parent)
 		parent = add_running(table, event->parent);

@@ -1,7 +1,10 @@
 #include "user/process/unwinder.h"
 
+#include "user/clock.h"
 #include "user/unwind/host_walk.h"
 #include "vmmap/range_map.h"
+
+#define SETTLING_TIME SECOND
 
 void unwinder_init(struct unwinder *unwinder, struct rule_store *store, struct sites *sites)
 {
@@ -73,8 +76,11 @@ static void teach_range(struct unwinder *unwinder, const struct range *mapped, u
 				    file,
 				    { bias_or_rule } };
 
-	/* The tick program cannot see a library change, so where they do, it must keep asking. */
-	if (((const struct mapping *)mapped->value)->replaces_file)
+	const struct mapping *mapping = mapped->value;
+
+	/* The tick program cannot see a library change, so while they do, it must keep asking. */
+	if (mapping->replaces_file &&
+	    (uint64_t)clock_now(CLOCK_MONOTONIC) < mapping->report.time + SETTLING_TIME)
 		return;
 	for (unsigned i = 0; i < unwinder->ranges->len; i++) {
 		if (!memcmp(&g_array_index(unwinder->ranges, struct code_range, i), &range,

@@ -59,10 +59,10 @@ static struct cached_binary look_up(struct binary_cache *cache, int fd, uint64_t
 
 	fstat(fd, &file);
 
-	/* Size and time tell a file from the one that was copied over it. */
+	/* Unlike the time of the last write, that of the last change cannot be set back. */
 	g_autofree char *key =
 		g_strdup_printf("%lx %lx %lx %" PRIx64 " %" PRIx64, file.st_dev, file.st_ino,
-				file.st_size, nanoseconds(file.st_mtim), offset);
+				file.st_size, nanoseconds(file.st_ctim), offset);
 	const struct cached_binary *known = g_hash_table_lookup(cache->binaries, key);
 	struct cached_binary found = known ? *known : (struct cached_binary){ 0 };
 

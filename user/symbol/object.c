@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "user/clock.h"
 
@@ -94,6 +95,15 @@ static bool has_tables_within_limit(Elf *elf)
 	return size <= MAX_TABLES_SIZE;
 }
 
+/* Covers the headers and the build id. */
+static uint32_t head_checksum(int fd)
+{
+	uint8_t head[4096];
+	ssize_t size = pread(fd, head, sizeof(head), 0);
+
+	return crc32(0, head, MAX(size, 0));
+}
+
 struct object *object_open(int fd)
 {
 	if (!has_plain_header(fd))
@@ -104,6 +114,7 @@ struct object *object_open(int fd)
 	elf_version(EV_CURRENT);
 	object->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	fstat(fd, &object->when_opened);
+	object->head_checksum = head_checksum(fd);
 	object->elf = elf_begin(object->fd, ELF_C_READ, NULL);
 	object->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
 	if (elf_kind(object->elf) != ELF_K_ELF || !has_tables_within_limit(object->elf)) {
@@ -200,8 +211,12 @@ bool object_is_unchanged(const struct object *object)
 {
 	struct stat now;
 
-	return !fstat(object->fd, &now) && now.st_size == object->when_opened.st_size &&
-	       nanoseconds(now.st_mtim) == nanoseconds(object->when_opened.st_mtim);
+	if (fstat(object->fd, &now) || now.st_size != object->when_opened.st_size ||
+	    nanoseconds(now.st_mtim) != nanoseconds(object->when_opened.st_mtim))
+		return false;
+	/* Deleting a file changes it in this way, but so does `cp -p` over it. */
+	return nanoseconds(now.st_ctim) == nanoseconds(object->when_opened.st_ctim) ||
+	       head_checksum(object->fd) == object->head_checksum;
 }
 
 const char *object_section_name(const struct object *object, const GElf_Shdr *header)

@@ -19,6 +19,7 @@ struct segment {
 struct object {
 	int fd;
 	struct stat when_opened;
+	uint32_t head_checksum;
 	Elf *elf;
 	char *build_id; /* in hexadecimal, or NULL */
 	GArray *segments;

@@ -95,8 +95,8 @@ void source_lines_free(struct source_lines *lines)
 	g_free(lines);
 }
 
-static void index_functions(struct range_map *functions, Dwarf_Die *parent,
-			    int depth) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
+static void index_functions(struct range_map *functions, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 

@@ -11,6 +11,7 @@
 #include "user/symbol/dwarf_file.h"
 #include "user/unwind/cfi.h"
 #include "user/unwind/code_flow.h"
+#include "vmmap/x86.h"
 
 /* Real chunks take a hundredth of these. A crafted row can take any time and memory in libdw. */
 #define MAX_CHUNK_TIME (SECOND / 2)
@@ -22,6 +23,9 @@
 #define ENTRY_CODE_SIZE 64
 #define PLT_STUB_SIZE 16
 #define PLT_PUSHED_OFFSET 11
+#define FUNCTION_ALIGNMENT 16
+#define END_BRANCH "\xf3\x0f\x1e\xfa"
+#define TAKE_LINKED_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov rsp, rbx; mov rdi, [rsp] */
 
 struct file_rules {
 	struct binary *binary;
@@ -142,6 +146,20 @@ static bool described(const struct file_rules *rules, uint64_t address, struct u
 	       cfi_rule_at(rules->debug_frame, address, rule, row);
 }
 
+/* makecontext() forges a return to the first byte of glibc's __start_context, which has no symbol.
+ */
+static bool precedes_context_start(const struct file_rules *rules, uint64_t address)
+{
+	uint8_t bytes[sizeof(END_BRANCH TAKE_LINKED_CONTEXT)];
+	struct x86_code code = { bytes, bytes + sizeof(bytes) };
+
+	if ((address + 1) % FUNCTION_ALIGNMENT ||
+	    !object_read_constant(rules->binary->object, address + 1, bytes, sizeof(bytes)))
+		return false;
+	x86_take(&code, END_BRANCH);
+	return x86_take(&code, TAKE_LINKED_CONTEXT);
+}
+
 static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t address,
 					   uint64_t *end)
 {
@@ -158,7 +176,8 @@ static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t ad
 			(address - rules->lazy_plt.start) % PLT_STUB_SIZE < PLT_PUSHED_OFFSET ? 8
 											      : 16);
 	if (!binary_function_at(rules->binary, address, &function))
-		return span_contains(rules->entry, address)
+		return span_contains(rules->entry, address) ||
+				       precedes_context_start(rules, address)
 			       ? (struct unwind_rule){ .kind = RULE_ROOT }
 			       : rule;
 
@@ -188,10 +207,16 @@ static void check_idle_row(struct file_rules *rules, struct span row, uint64_t a
 		follow_code(rules, row, address, rule, end);
 }
 
-static bool is_named(const char *symbol, const char *name)
+static bool is_among(const char *symbol, const char *const *names)
 {
-	return g_str_has_prefix(symbol, name) &&
-	       (!symbol[strlen(name)] || !strcmp(symbol + strlen(name), ".abi0"));
+	for (; *names; names++) {
+		size_t length = strlen(*names);
+
+		if (!strncmp(symbol, *names, length) &&
+		    (!symbol[length] || !strcmp(symbol + length, ".abi0")))
+			return true;
+	}
+	return false;
 }
 
 /* Go's rows do not say where rbp is saved, and know nothing of its moves between stacks. */
@@ -199,7 +224,13 @@ static struct unwind_rule rule_for_go(struct file_rules *rules, uint64_t address
 {
 	/* Above these the chain is stale: it is that of a goroutine or thread that has moved on. */
 	static const char *const roots[] = { "runtime.mstart", "runtime.mcall", "runtime.morestack",
-					     "runtime.rt0_go" };
+					     "runtime.rt0_go", NULL };
+	/* These call on the thread's own stack, while rbp stays on the goroutine's; or the reverse.
+	 */
+	static const char *const switches[] = {
+		"runtime.systemstack", "runtime.asmcgocall", "runtime.cgocallback",
+		"runtime.nanotime1",   "time.now",	     NULL
+	};
 	struct unwind_rule rule = { 0 }, result = by_frame_pointer(NULL_FP_IS_ROOT);
 	struct symbol function;
 	struct span row;
@@ -214,11 +245,11 @@ static struct unwind_rule rule_for_go(struct file_rules *rules, uint64_t address
 		follow_code(rules, function.span, address, &rule, end);
 	result.flags |= rule.cfa_offset == 8 ? LEAF_IS_FRAMELESS : 0;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
-		if (is_named(function.name, roots[i]))
-			return (struct unwind_rule){ .kind = RULE_ROOT };
-	}
-	result.flags |= is_named(function.name, "runtime.systemstack") ? SWITCHES_STACKS : 0;
+	if (is_among(function.name, roots))
+		return (struct unwind_rule){ .kind = RULE_ROOT };
+	/* With no frame of its own, as before Go 1.21, it hides its caller. */
+	if (is_among(function.name, switches))
+		result.flags |= SWITCHES_STACKS | (rule.cfa_offset == 8 ? IS_GUESS : 0);
 	return result;
 }
 

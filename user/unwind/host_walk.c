@@ -15,7 +15,7 @@ static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64
 {
 	struct host *host = (struct host *)walker->context;
 	const struct stack_copy *copy = host->copy;
-	__u64 offset = address - copy->start, copied = (__u64)copy->pages * STACK_PAGE_SIZE;
+	__u64 offset = address - copy->start, copied = copy->pages * STACK_PAGE_SIZE;
 
 	host->read_past_copy = offset >= copied || size > copied - offset;
 	if (host->read_past_copy || !(copy->readable_pages & BIT(offset / STACK_PAGE_SIZE)) ||
