@@ -9,11 +9,12 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 FUZZ_SECONDS ?= 600
+VERSION := 0.1.0
 
 PACKAGES := libbpf libdw libelf liblzma zlib glib-2.0 libprotobuf-c
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
-HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem build/generated $(WARNINGS) \
+HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION=\"$(VERSION)\" -I. -isystem build/generated $(WARNINGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 BPF_FLAGS = -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
@@ -21,7 +22,7 @@ HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fno-omit-frame-pointe
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty -lZydis
 
-SOURCES := $(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c)
+SOURCES := $(filter-out vmmap/lib/%,$(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c))
 GENERATED := build/generated/tick.skel.h build/generated/pprof.pb-c.h
 OBJECTS := $(SOURCES:.c=.o) user/output/flamegraph_assets.o build/generated/pprof.pb-c.o
 LIBRARY_OBJECTS := $(filter-out %/main.o,$(OBJECTS))
@@ -31,10 +32,23 @@ UNIT_SOURCES := $(wildcard tests/unit/*.c)
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: build/vmprof-bpf
+all: build/vmprof-bpf build/libvmmap.so.1 build/libvmmap.a build/tinyvm
 
 build/vmprof-bpf: $(OBJECTS:%=build/release/%)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now $^ $(LIBRARIES) -o $@
+
+build/vmmap.o: vmmap/lib/vmmap.c $(wildcard vmmap/lib/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. -fPIC $(WARNINGS) $(HARDENING) $(CFLAGS) -c $< -o $@
+
+build/libvmmap.so.1: build/vmmap.o
+	$(CC) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete $< -o $@
+
+build/libvmmap.a: build/vmmap.o
+	$(AR) rcs $@ $<
+
+build/tinyvm: $(wildcard examples/tinyvm/*) build/libvmmap.a
+	$(CC) -Ivmmap/lib $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c %.a,$^) -o $@
 
 build/release/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -84,8 +98,14 @@ build/fuzz-%: build/fuzzing/tests/fuzz/%.o $(LIBRARY_OBJECTS:%=build/fuzzing/%)
 
 fuzzers: $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
 
-install: build/vmprof-bpf
-	install -D $< $(DESTDIR)$(PREFIX)/bin/vmprof-bpf
+install: all
+	install -D build/vmprof-bpf $(DESTDIR)$(PREFIX)/bin/vmprof-bpf
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/include vmmap/lib/vmmap.h
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/lib build/libvmmap.so.1 build/libvmmap.a
+	ln -sf libvmmap.so.1 $(DESTDIR)$(PREFIX)/lib/libvmmap.so
+	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' vmmap/lib/vmmap.pc.in \
+		> $(DESTDIR)$(PREFIX)/lib/pkgconfig/vmmap.pc
 	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
 	sed 's|@PREFIX@|$(PREFIX)|' tools/vmprof-bpf.service.in \
 		> $(DESTDIR)$(PREFIX)/lib/systemd/system/vmprof-bpf.service
@@ -110,12 +130,13 @@ unit: build/unit-tests
 test:
 	@tools/install-packages build test
 	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized build/walk-case unit
-	@DART_SDKS="$${DART_SDKS-$$(tools/find-dart all)}" $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+	@DART_SDKS="$${DART_SDKS-$$(tools/find-vm dart all)}" NODES="$${NODES-$$(tools/find-vm node all)}" \
+		PYTHONS="$${PYTHONS-$$(tools/find-vm python all)}" $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 
 bench:
 	@tools/install-packages build bench
 	@$(BUILD_AS_OWNER) all
-	@$(PYTHON) -B tools/bench.py "$$(tools/find-dart)" $(BENCH)
+	@$(PYTHON) -B tools/bench.py $(BENCH)
 
 fuzz:
 	@tools/install-packages build fuzz
@@ -125,6 +146,6 @@ fuzz:
 lint:
 	@tools/install-packages build test lint
 	@$(BUILD_AS_OWNER) all
-	@HOST_FLAGS="$(HOST_FLAGS)" BPF_FLAGS="$(BPF_FLAGS)" tools/lint
+	@HOST_FLAGS='$(subst \,,$(HOST_FLAGS)) -Ivmmap/lib' BPF_FLAGS="$(BPF_FLAGS)" tools/lint
 
 -include $(shell find build -name '*.d' 2>/dev/null)

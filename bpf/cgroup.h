@@ -19,23 +19,25 @@ struct {
 	__type(value, struct cgroup_node);
 } cgroup_nodes SEC(".maps");
 
-/* Returns the id of the task's cgroup. `node` is scratch space. */
-static __u64 note_cgroup(struct task_struct *task, struct cgroup_node *node)
+/* Returns the id of the task's cgroup. */
+__noinline __u64 note_cgroup(void)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 own_id = bpf_get_current_cgroup_id(), id = own_id;
 
 	if (bpf_map_lookup_elem(&cgroup_nodes, &id))
 		return own_id;
 
 	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	struct cgroup_node node = { 0 };
 
 	for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; depth++) {
-		bpf_probe_read_kernel_str(node->name, sizeof(node->name),
+		bpf_probe_read_kernel_str(node.name, sizeof(node.name),
 					  BPF_CORE_READ(cgroup, kn, name));
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-		node->parent = BPF_CORE_READ(cgroup, kn, id);
-		bpf_map_update_elem(&cgroup_nodes, &id, node, BPF_ANY);
-		id = node->parent;
+		node.parent = BPF_CORE_READ(cgroup, kn, id);
+		bpf_map_update_elem(&cgroup_nodes, &id, &node, BPF_ANY);
+		id = node.parent;
 	}
 	return own_id;
 }

@@ -11,6 +11,8 @@
 #define MAX_WALKED_FRAMES 8192
 /* Past this many, a walk in a tick also ends when it has taken half of the period. */
 #define SURE_WALKED_FRAMES 1100
+#define MAX_INTERPRETED_FRAMES 2048
+#define MAX_PART_SIZE 16384
 /* Enough to reach past the registers that frameless stubs save. */
 #define STACK_TOP_WORDS 6
 #define STACKMAP_BUCKETS 2048
@@ -29,6 +31,8 @@ enum scope {
 #define WALK_EXIT (1ULL << 63)	   /* an exit frame: the frames that follow are managed */
 #define WALK_GAP (WALK_EXIT | 1)   /* native frames were skipped */
 #define WALK_GUESS (WALK_EXIT | 2) /* one frame may have been */
+
+#define WALK_ANCHOR (WALK_EXIT | 3) /* the frame before runs the next interpreted frames */
 
 #define STACK_PAGE_SIZE 4096
 #define MAX_COPIED_PAGES 64
@@ -64,8 +68,11 @@ struct walk_state {
 	__u64 registers[REGISTER_COUNT];
 	__u64 pc;
 	__u64 next_exit_fp; /* where the native frames should lead; or zero */
+	__u64 next_exit_pc;
 	__u32 count;
 	__u32 count_before_managed;
+	__u32 interpreted_left; /* frames whose anchors are still above */
+	__u32 padding;
 	__u16 known_registers;
 	__u8 end; /* enum walk_end */
 	__u8 pc_is_exact;
@@ -89,14 +96,43 @@ struct stack_ref {
 	__u32 inline_frames;
 };
 
-/*
- * Followed by the inline kernel frames, inline user frames and walked frames, each leaf first, and
- * after WALK_WANTS_RULE by a stack_copy.
- */
-struct sample_record {
+/* One with no pc only holds an anchor. See struct vm_frame_list. */
+struct interpreted_frame {
+	__u64 pc, anchor, function;
+	__u32 serial, padding;
+};
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_FUNCTION
+};
+
+struct record_header {
 	__u64 time; /* CLOCK_MONOTONIC */
 	__u32 pid;  /* as the loader's PID namespace numbers it */
-	__u32 walked_frames;
+	__u32 kind;
+};
+
+struct function_key {
+	__u64 address;
+	__u32 serial;
+	__u32 vm_id;
+};
+
+/* Followed by copies of an interpreted function and of its parts. */
+struct function_record {
+	struct record_header header;
+	struct function_key key;
+	__u32 sizes[1 + VM_FUNCTION_PARTS];
+};
+
+/*
+ * Followed by the walked frames, inline user frames, inline kernel frames and interpreted frames,
+ * each leaf first, and after WALK_WANTS_RULE by a stack_copy.
+ */
+struct sample_record {
+	struct record_header header;
+	__u32 walked_frames, interpreted_frames;
 	char process_name[COMM_SIZE];
 	char thread_name[COMM_SIZE];
 
@@ -112,15 +148,14 @@ struct sample_record {
 	__u32 vm_id;
 	__u32 code_map_id;
 	__u64 code_map_size;
-	__u64 tag;
-	__u64 exit_fp;
+	struct vm_reading vm;
 
 	struct stack_ref kernel_stack;
 	struct stack_ref user_stack;
 	__u8 stackmap; /* which of the two holds the ids */
 	__u8 walk_end; /* enum walk_end */
 	__u8 is_vm_thread;
-	__u8 padding;
+	__u8 list_is_whole;
 	__u32 ranges_id;
 };
 
@@ -141,7 +176,7 @@ struct lost_key {
 	char process_name[COMM_SIZE];
 };
 
-_Static_assert(sizeof(struct process_settings) == 64 + 24 * MAX_RANGES, "no implicit padding");
-_Static_assert(sizeof(struct sample_record) == 200, "no implicit padding");
-_Static_assert(sizeof(struct stack_copy) == 184, "no implicit padding");
+_Static_assert(sizeof(struct process_settings) == 312 + 24 * MAX_RANGES, "no implicit padding");
+_Static_assert(sizeof(struct sample_record) == 248, "no implicit padding");
+_Static_assert(sizeof(struct stack_copy) == 200, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

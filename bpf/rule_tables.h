@@ -7,24 +7,30 @@
 
 #include <bpf/bpf_helpers.h>
 
-/* The loader writes these two through its mapping of them. */
-struct unwind_rule rules[MAX_RULES];
-struct rule_row rows[MAX_ROWS];
+/* The loader writes this through its mapping of it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct rule_arena);
+} arena SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_CHUNKS);
 	__type(key, struct chunk_key);
 	__type(value, struct chunk_rows);
 } chunks SEC(".maps");
 
-/* Not static, so that it is verified once and not for each way into it. */
-__noinline int rule_id_in_file(__u32 file, __u64 address)
+static __always_inline __u32 rule_id_in_file(__u32 file, __u64 address)
 {
 	struct chunk_key key = { file, address >> CHUNK_BITS };
 	const struct chunk_rows *chunk = bpf_map_lookup_elem(&chunks, &key);
+	const struct rule_arena *tables = bpf_map_lookup_elem(&arena, &(__u32){ 0 });
 
-	return chunk ? chunk_rule_id(rows, *chunk, address) : 0;
+	return chunk && tables ? chunk_rule_id(tables->rows, *chunk, address) : 0;
 }
 
 static __always_inline const struct code_range *range_at(const struct process_settings *process,
@@ -35,10 +41,12 @@ static __always_inline const struct code_range *range_at(const struct process_se
 }
 
 /* Unused ranges sort last. */
-static __always_inline __u32 rule_id_in_process(const struct process_settings *process,
-						__u64 address)
+__noinline __u32 rule_id_in_process(const struct process_settings *process, __u64 address)
 {
 	__u64 index = 0;
+
+	if (!process)
+		return 0;
 
 	for (__u64 step = MAX_RANGES / 2; step; step /= 2)
 		index += step & mask_if_at_most(range_at(process, index + step)->start, address);
@@ -47,6 +55,5 @@ static __always_inline __u32 rule_id_in_process(const struct process_settings *p
 
 	if (address - range->start >= range->size)
 		return 0;
-	return range->file ? (__u32)rule_id_in_file(range->file, address - range->bias)
-			   : range->rule;
+	return range->file ? rule_id_in_file(range->file, address - range->bias) : range->rule;
 }

@@ -31,7 +31,8 @@ enum rule_flags {
 	SAVES_BY_FP = 1 << 3,	    /* fp_offset and bx_offset count from fp, not from the CFA */
 	SAVES_FP = 1 << 4,
 	SAVES_BX = 1 << 5,
-	/* Of RULE_FRAME_POINTER: */
+	ONLY_IN_CALLS = 1 << 6,	    /* of a range: for an exact pc, the loader must be asked */
+				    /* Of RULE_FRAME_POINTER: */
 	IS_GUESS = 1 << 0,	    /* the function may have no frame, and then hides its caller */
 	NULL_FP_IS_ROOT = 1 << 1,   /* as in Go */
 	LEAF_IS_FRAMELESS = 1 << 2, /* unless it is in a call, its return address is at sp */
@@ -57,9 +58,9 @@ struct unwind_rule {
  * a run of rows in one arena; a process's ranges lead from its addresses to files.
  */
 #define MAX_RULES 32768
-#define MAX_ROWS (1024 * 1024)
-#define MAX_CHUNKS 16384
-#define CHUNK_BITS 14
+#define MAX_ROWS (512 * 1024)
+#define MAX_CHUNKS 32768
+#define CHUNK_BITS 12
 #define CHUNK_SIZE (1 << CHUNK_BITS)
 #define MAX_RANGES 64
 
@@ -67,6 +68,11 @@ struct unwind_rule {
 struct rule_row {
 	__u16 offset;
 	__u16 rule;
+};
+
+struct rule_arena {
+	struct unwind_rule rules[MAX_RULES];
+	struct rule_row rows[MAX_ROWS];
 };
 
 struct chunk_key {

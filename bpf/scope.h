@@ -101,8 +101,9 @@ static bool is_wanted(struct task_struct *task, __u32 pid)
 }
 
 /* The process's id as the loader sees it, or OUT_OF_SCOPE. */
-static int pid_in_scope(struct task_struct *task)
+__noinline int pid_in_scope(void)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
 
 	if (!pid || BPF_CORE_READ(pid, level) < loader_pid_level)

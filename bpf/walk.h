@@ -6,6 +6,9 @@
  * begins at an exit frame and ends at an entry frame; that links to the exit frame before it. So
  * when native frames cannot be unwound there is often a known place further up, and the walk leaves
  * a gap and goes on from there.
+ *
+ * A VM that has no entry frames is unwound by rules throughout. The walk then only marks the frames
+ * that hold its exit frame and its interpreter's anchors.
  */
 #pragma once
 
@@ -14,7 +17,7 @@
 #include "bpf/record.h"
 
 /* Some steps cross a boundary and add no frame. */
-#define MAX_WALK_STEPS (2 * MAX_WALKED_FRAMES)
+#define MAX_WALK_STEPS (2 * MAX_WALKED_FRAMES + MAX_INTERPRETED_FRAMES)
 /* Within a stack frames only rise, which rules out cycles. */
 #define MAX_STACK_SWITCHES 4
 #define MAX_NATIVE_RUN_SIZE (1024 * 1024)
@@ -28,7 +31,9 @@ struct walker {
 	struct walk_state *state;
 	__u64 *frames;			/* room for MAX_WALKED_FRAMES */
 	const struct vm_descriptor *vm; /* all zero without a VM */
-	const void *context;		/* the includer's */
+	const struct interpreted_frame *interpreted;
+	__u32 interpreted_count;
+	const void *context; /* the includer's */
 };
 
 static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address);
@@ -41,9 +46,13 @@ struct frame_record {
 };
 
 /* The caller has set the registers and the pc. */
-static inline void walk_begin(struct walk_state *state, __u64 exit_fp)
+static inline void walk_begin(const struct walker *walker, const struct vm_reading *vm)
 {
-	state->next_exit_fp = exit_fp;
+	struct walk_state *state = walker->state;
+
+	state->next_exit_fp = vm->exit_fp;
+	state->next_exit_pc = vm->exit_pc;
+	state->interpreted_left = walker->interpreted_count;
 	state->known_registers = BIT(REGISTER_COUNT) - 1;
 	state->pc_is_exact = true;
 	state->end = WALK_TOO_DEEP;
@@ -120,14 +129,17 @@ static inline bool walk_leave_record(const struct walker *walker, __u64 fp,
 static inline bool walk_cross_entry_frame(const struct walker *walker, __u64 fp)
 {
 	struct walk_state *state = walker->state;
+	const struct vm_entry_frames *entries = &walker->vm->entries;
 	struct frame_record record;
-	__u64 link;
+	__u64 link = 0;
 
-	if (!walk_read(walker, &link, sizeof(link), fp + walker->vm->entry_link))
+	/* While the frame is being built, it has no link yet. */
+	if (fp + entries->link >= state->registers[REGISTER_SP] &&
+	    !walk_read(walker, &link, sizeof(link), fp + entries->link))
 		return walk_stop(walker, WALK_UNREADABLE);
-	if (!link)
+	if (!link && (entries->is_root || state->skips_native))
 		return walk_stop(walker, WALK_AT_ROOT);
-	if (link <= fp)
+	if (link && link <= fp)
 		return walk_stop(walker, WALK_BROKEN);
 	state->next_exit_fp = link;
 	state->is_in_managed = false;
@@ -150,9 +162,40 @@ static inline bool walk_is_at_callback_edge(const struct walker *walker, __u64 f
 {
 	__u64 link;
 
-	return !walker->state->count && !walker->state->next_exit_fp && !record.return_address &&
-	       walk_read(walker, &link, sizeof(link), fp + walker->vm->entry_link) &&
+	return walker->vm->entries.test == VM_ENTRY_BY_RETURN_ADDRESS && !walker->state->count &&
+	       !walker->state->next_exit_fp && !record.return_address &&
+	       walk_read(walker, &link, sizeof(link), fp + walker->vm->entries.link) &&
 	       link > record.caller_fp && link - fp < MAX_NATIVE_RUN_SIZE;
+}
+
+static inline bool walk_tests_as_entry(const struct walker *walker, enum vm_entry_test test,
+				       __u64 word)
+{
+	const struct vm_entry_frames *entries = &walker->vm->entries;
+
+	return entries->test == test && !walker->state->next_exit_fp && word >= entries->start &&
+	       word < entries->end;
+}
+
+static inline bool walk_has_entry_marker(const struct walker *walker, __u64 fp)
+{
+	__u64 marker;
+
+	return walker->vm->entries.test == VM_ENTRY_BY_MARKER &&
+	       fp > walker->state->registers[REGISTER_SP] &&
+	       walk_read(walker, &marker, sizeof(marker), fp - sizeof(marker)) &&
+	       walk_tests_as_entry(walker, VM_ENTRY_BY_MARKER, marker);
+}
+
+/* Frames since the last native one are stubs, for which the tag will stand. */
+static inline bool walk_reach_exit_frame(const struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+	__u64 pc = state->next_exit_pc;
+
+	state->count = state->count_before_managed;
+	state->next_exit_fp = state->next_exit_pc = 0;
+	return walk_push(walker, WALK_EXIT) && (!pc || walk_push(walker, pc & WALK_ADDRESS_MASK));
 }
 
 /* Return addresses are not looked at, as some are junk that only the loader can tell. */
@@ -162,12 +205,8 @@ static inline bool walk_step_managed(const struct walker *walker)
 	__u64 fp = state->registers[REGISTER_FP];
 	struct frame_record record;
 
-	if (fp && fp == state->next_exit_fp) {
-		/* Frames since the last native one are stubs, for which the tag will stand. */
-		state->count = state->count_before_managed;
-		state->next_exit_fp = 0;
-		return walk_push(walker, WALK_EXIT);
-	}
+	if (fp && fp == state->next_exit_fp)
+		return walk_reach_exit_frame(walker);
 	if (fp < state->registers[REGISTER_SP] || (state->next_exit_fp && fp > state->next_exit_fp))
 		return walk_fail(walker, WALK_BROKEN);
 	if (!walk_read_record(walker, fp, &record))
@@ -175,18 +214,21 @@ static inline bool walk_step_managed(const struct walker *walker)
 	if (walk_is_at_callback_edge(walker, fp, record))
 		return walk_push(walker, 0) && walk_cross_entry_frame(walker, fp);
 	/* A callback returns to the stub's first byte, so there is no "minus one" here. */
-	if (!state->next_exit_fp && record.return_address >= walker->vm->entry_start &&
-	    record.return_address < walker->vm->entry_end)
+	if (walk_tests_as_entry(walker, VM_ENTRY_BY_RETURN_ADDRESS, record.return_address))
 		return walk_cross_entry_frame(walker, record.caller_fp);
+	if (walk_has_entry_marker(walker, fp))
+		return walk_cross_entry_frame(walker, fp);
+	state->is_in_managed = state->skips_native || walker->vm->entries.test;
 	return walk_leave_record(walker, fp, record);
 }
 
-static inline bool walk_may_move_to(struct walk_state *state, __u64 sp, bool may_switch_stacks)
+static inline bool walk_may_move_to(const struct walker *walker, __u64 sp, bool may_switch_stacks)
 {
+	struct walk_state *state = walker->state;
 	__u64 from = state->registers[REGISTER_SP];
 
 	if (sp > from)
-		return !state->next_exit_fp ||
+		return !state->next_exit_fp || !walker->vm->entries.test ||
 		       sp <= state->next_exit_fp + sizeof(struct frame_record);
 	return may_switch_stacks && state->stack_switches++ < MAX_STACK_SWITCHES;
 }
@@ -205,7 +247,7 @@ static inline bool walk_step_frame_pointer(const struct walker *walker, __u8 fla
 	if (!fp && (flags & NULL_FP_IS_ROOT))
 		return walk_stop(walker, WALK_AT_ROOT);
 	if (!(state->known_registers & BIT(REGISTER_FP)) ||
-	    !walk_may_move_to(state, fp + 1, flags & SWITCHES_STACKS))
+	    !walk_may_move_to(walker, fp + 1, flags & SWITCHES_STACKS))
 		return walk_fail(walker, flags & IS_GUESS ? WALK_NO_RULE : WALK_BROKEN);
 	if (!walk_read_record(walker, fp, &record))
 		return walk_fail(walker, flags & IS_GUESS ? WALK_NO_RULE : WALK_UNREADABLE);
@@ -240,7 +282,7 @@ static inline bool walk_step_cfa(const struct walker *walker, const struct unwin
 	cfa += rule->cfa_addend;
 
 	/* A function that has popped its return address, as vfork does, has an empty frame. */
-	if (!walk_may_move_to(state, cfa, state->pc_is_exact && (rule->flags & PC_IS_IN_REGISTER)))
+	if (!walk_may_move_to(walker, cfa, state->pc_is_exact && (rule->flags & PC_IS_IN_REGISTER)))
 		return walk_fail(walker, WALK_BROKEN);
 
 	__u64 base = rule->flags & SAVES_BY_FP ? state->registers[REGISTER_FP] : cfa;
@@ -257,18 +299,21 @@ static inline bool walk_step_cfa(const struct walker *walker, const struct unwin
 	return walk_move_up(walker, cfa, pc);
 }
 
+/* A register's place in the kernel's struct sigcontext: a digit for each, rax's last. */
+static inline __u64 signal_place(int number)
+{
+	return 0x76543210fa89becdULL >> 4 * number & 15;
+}
+
 static inline bool walk_step_signal(const struct walker *walker)
 {
-	/* For each register, its place in the kernel's struct sigcontext. */
-	static const __u8 places[REGISTER_COUNT] = { 13, 12, 14, 11, 9, 8, 10, 15,
-						     0,	 1,  2,	 3,  4, 5, 6,  7 };
 	struct walk_state *state = walker->state;
-	__u64 saved[REGISTER_COUNT + 1];
+	__u64 saved = state->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET, sp, pc;
 
-	if (!walk_read(walker, saved, sizeof(saved),
-		       state->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET))
+	if (!walk_read(walker, &sp, sizeof(sp), saved + signal_place(REGISTER_SP) * sizeof(sp)) ||
+	    !walk_read(walker, &pc, sizeof(pc), saved + REGISTER_COUNT * sizeof(pc)))
 		return walk_fail(walker, WALK_UNREADABLE);
-	if (!walk_may_move_to(state, saved[places[REGISTER_SP]], true))
+	if (!walk_may_move_to(walker, sp, true))
 		return walk_fail(walker, WALK_BROKEN);
 
 	/* No call leads to the trampoline, nor from the interrupted code. */
@@ -276,15 +321,59 @@ static inline bool walk_step_signal(const struct walker *walker)
 		state->count--;
 		walk_push(walker, state->pc | WALK_EXACT);
 	}
-#ifdef __clang__
-#pragma unroll
-#endif
 	for (int i = 0; i < REGISTER_COUNT; i++)
-		state->registers[i] = saved[places[i]];
-	state->known_registers = BIT(REGISTER_COUNT) - 1;
-	state->pc = saved[REGISTER_PC];
+		walk_restore(walker, i, saved + signal_place(i) * sizeof(sp));
+	state->pc = pc;
 	state->pc_is_exact = true;
 	return walk_push(walker, (state->pc & WALK_ADDRESS_MASK) | WALK_EXACT);
+}
+
+static inline bool walk_has_passed(const struct walk_state *state, __u64 address)
+{
+	return state->count && state->registers[REGISTER_SP] - address - 1 < MAX_NATIVE_RUN_SIZE;
+}
+
+/* Puts a mark after the frame that was just left, which is before the last address. */
+static inline bool walk_mark_frame_left(const struct walker *walker, __u64 mark)
+{
+	__u64 last = walker->frames[--walker->state->count % MAX_WALKED_FRAMES];
+
+	return walk_push(walker, mark) && walk_push(walker, last);
+}
+
+/* Returns whether it took a step. */
+static inline bool walk_mark_places(const struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+
+	if (!walker->vm->entries.test && state->next_exit_fp &&
+	    walk_has_passed(state, state->next_exit_fp)) {
+		state->next_exit_fp = 0;
+		return walk_mark_frame_left(walker, WALK_EXIT);
+	}
+	if (!state->interpreted_left)
+		return false;
+
+	__u32 next = (walker->interpreted_count - state->interpreted_left) % MAX_INTERPRETED_FRAMES;
+	__u64 anchor = walker->interpreted[next].anchor;
+
+	if (anchor && !walk_has_passed(state, anchor))
+		return false;
+	state->interpreted_left--;
+	return !anchor || walk_mark_frame_left(walker, WALK_ANCHOR);
+}
+
+static inline bool walk_meet_managed(const struct walker *walker)
+{
+	struct walk_state *state = walker->state;
+
+	/* Native code may call generated code, such as a regular expression's, with no entry frame.
+	 */
+	if (walker->vm->entries.test == VM_ENTRY_BY_MARKER &&
+	    state->registers[REGISTER_FP] < state->next_exit_fp)
+		return walk_step_frame_pointer(walker, 0);
+	walk_enter_managed(state, state->count ? state->count - 1 : 0);
+	return true;
 }
 
 /* Returns false, with the state's end set, when the walk is over or wants a rule. */
@@ -294,6 +383,8 @@ static inline bool walk_step(const struct walker *walker)
 
 	if (state->is_in_managed)
 		return walk_step_managed(walker);
+	if (walk_mark_places(walker))
+		return true;
 
 	/* A call can be a function's last instruction, so it is the call that is looked up. */
 	const struct unwind_rule *rule = walk_find_rule(walker, state->pc - !state->pc_is_exact);
@@ -310,8 +401,7 @@ static inline bool walk_step(const struct walker *walker)
 	case RULE_SIGNAL:
 		return walk_step_signal(walker);
 	case RULE_MANAGED:
-		walk_enter_managed(state, state->count ? state->count - 1 : 0);
-		return true;
+		return walk_meet_managed(walker);
 	case RULE_ROOT:
 		return walk_fail(walker, WALK_AT_ROOT);
 	case RULE_NOT_CODE:

@@ -1,4 +1,4 @@
-"""Measures what the profiler costs. Usage: bench.py DART [PART...]. Run by `sudo make bench`."""
+"""Measures what the profiler costs. Usage: bench.py [PART...]. Run by `sudo make bench`."""
 
 import contextlib
 import dataclasses
@@ -126,7 +126,7 @@ def attach_seconds(pid: int) -> float:
 
 
 def on_a_busy_vm(mode: str, command: Sequence[str]) -> Iterator[Figure]:
-    with target([*command, "allocate", FOREVER]) as vm:
+    with target([*command, FOREVER]) as vm:
         attach = statistics.median(attach_seconds(vm.pid) for _ in range(5))
         yield Figure(f"{mode}: attach, median of 5", attach, "s", 1)
         with profiler("-F", "999", "-p", str(vm.pid)) as process:
@@ -135,14 +135,25 @@ def on_a_busy_vm(mode: str, command: Sequence[str]) -> Iterator[Figure]:
         yield Figure(f"{mode}: memory after a minute at 999 Hz", peak, "MB", 60)
 
 
-def dart_costs(dart: str) -> Iterator[Figure]:
-    if not dart:
-        sys.exit("This needs Dart: put micromamba or dart on your PATH.")
+def find_vm(name: str) -> str:
+    found = subprocess.run([ROOT / "tools" / "find-vm", name], check=True, text=True,
+                           stdout=subprocess.PIPE).stdout.strip()
+    return found or sys.exit(f"This needs {name}: put micromamba or {name} on your PATH.")
+
+
+def vm_costs() -> Iterator[Figure]:
+    dart = find_vm("dart")
     subprocess.run([dart, "compile", "exe", "-o", "loads.exe", LOADS], check=True,
                    stdout=subprocess.DEVNULL)
     yield from beside_a_sleeper(["./loads.exe"])
-    yield from on_a_busy_vm("Dart JIT", [dart, "--generate-perf-events-symbols", LOADS])
-    yield from on_a_busy_vm("Dart exe", ["./loads.exe"])
+    yield from on_a_busy_vm("Dart JIT", [dart, "--generate-perf-events-symbols", LOADS, "allocate"])
+    yield from on_a_busy_vm("Dart exe", ["./loads.exe", "allocate"])
+    yield from on_a_busy_vm("Node", [find_vm("node"), "--perf-basic-prof",
+                                     "--interpreted-frames-native-stack",
+                                     str(WORKLOADS / "loads.js"), "allocate"])
+    yield from on_a_busy_vm("CPython", [find_vm("python"), str(WORKLOADS / "loads.py"),
+                                        "call_back"])
+    yield from on_a_busy_vm("Example VM", [str(ROOT / "build" / "tinyvm")])
 
 
 def among_processes(count: int) -> tuple[float, float]:
@@ -156,7 +167,7 @@ def among_processes(count: int) -> tuple[float, float]:
             return cpu_percent(process.pid, 20), peak_megabytes(process)
 
 
-def many_processes(_: str) -> Iterator[Figure]:
+def many_processes() -> Iterator[Figure]:
     few_cpu, few_memory = among_processes(50)
     cpu, memory = among_processes(500)
     yield Figure("500 processes at 99 Hz: CPU", cpu, "%", 0.5)
@@ -181,7 +192,7 @@ def watch_memory(pid: int, while_running: Process) -> list[float]:
     return readings
 
 
-def map_churn(_: str) -> Iterator[Figure]:
+def map_churn() -> Iterator[Figure]:
     with target([build("jit"), "wait", "-", "churn", "5000000"]) as jit, \
             profiler("-p", str(jit.pid)) as process:
         assert jit.stdin
@@ -189,7 +200,7 @@ def map_churn(_: str) -> Iterator[Figure]:
         yield from growth("5 million perf-map lines", watch_memory(process.pid, jit))
 
 
-def process_churn(_: str) -> Iterator[Figure]:
+def process_churn() -> Iterator[Figure]:
     """Every run is of a new file, which then execs another program."""
     loop = f"while :; do cp {build('named')} new; ./new 10 /bin/ls / >/dev/null; rm new; done"
     with profiler("-a", "--every", "10", "--keep", "2") as process, \
@@ -211,7 +222,7 @@ def perf_reaches_root(mode: str, command: Sequence[str]) -> float:
     return 100 * sum(bool(re.search(ROOT_FUNCTIONS, sample)) for sample in samples) / len(samples)
 
 
-def whole_stacks(_: str) -> Iterator[Figure]:
+def whole_stacks() -> Iterator[Figure]:
     for line in (WORKLOADS / "programs.txt").read_text().splitlines():
         name, script = line.split(": ", 1)
         command = ["sh", "-c", script, str(WORKLOADS)]
@@ -225,7 +236,7 @@ def whole_stacks(_: str) -> Iterator[Figure]:
         yield Figure(f"{name}: short of the root (perf {beside})", 100 - share, "%", 1)
 
 
-def unwinding_costs(_: str) -> Iterator[Figure]:
+def unwinding_costs() -> Iterator[Figure]:
     loop = "print('ready', flush=True)\nwhile True: sorted(str(i * i) for i in range(1000))"
     with target(["/usr/bin/python3", "-c", loop]) as python:
         log = summary_of("-p", str(python.pid), "-d", "10", "--every", "5")
@@ -238,12 +249,12 @@ def unwinding_costs(_: str) -> Iterator[Figure]:
         yield Figure("C++ compile at 999 Hz: memory", peak_megabytes(process), "MB", 100)
 
 
-PARTS = {"dart": dart_costs, "roots": whole_stacks, "unwinding": unwinding_costs,
+PARTS = {"vms": vm_costs, "roots": whole_stacks, "unwinding": unwinding_costs,
          "processes": many_processes, "map-churn": map_churn,
          "process-churn": process_churn}
 
 
-def main(dart: str, parts: Sequence[str]) -> int:
+def main(parts: Sequence[str]) -> int:
     if os.getpid() != 1:  # so that -a sees only what is started here
         os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
                               "-B", *sys.argv])
@@ -255,11 +266,11 @@ def main(dart: str, parts: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for part in parts or PARTS:
-            for figure in PARTS[part](dart):
+            for figure in PARTS[part]():
                 print(figure, flush=True)
                 all_met &= figure.is_met
     return 0 if all_met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], sys.argv[2:]))
+    sys.exit(main(sys.argv[1:]))

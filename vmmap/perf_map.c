@@ -85,12 +85,9 @@ static bool add_entry(struct perf_map *map, char *text)
 	if (!size)
 		return true;
 
-	size_t name_size = strlen(text) + 1;
-	struct code_entry *entry = g_rc_box_alloc(sizeof(*entry) + name_size);
+	struct code_entry *entry = code_entry_new((struct span){ start, start + size }, text);
 
-	entry->span = (struct span){ start, start + size };
 	entry->position = map->line_start;
-	memcpy(entry->name, text, name_size);
 	range_map_insert(map->entries, entry->span, entry);
 	map->on_entry(map->context, entry);
 	if (range_map_size(map->entries) >= PERF_MAP_MAX_ENTRIES)

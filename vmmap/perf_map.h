@@ -4,26 +4,18 @@
  */
 #pragma once
 
-#include "vmmap/target.h"
+#include "vmmap/code_entry.h"
 
 #define PERF_MAP_MAX_LINE 65536
 /* A map may grow without end, but no more than this is read to catch up with it. */
 #define PERF_MAP_MAX_BACKLOG (1ULL << 30)
 #define PERF_MAP_MAX_ENTRIES (1U << 20)
 
-struct code_entry {
-	struct span span;
-	uint64_t position; /* of its line in the file */
-	char name[];
-};
-
 struct perf_map_faults {
 	uint64_t malformed_lines;
 	bool ends_mid_line;
 	const char *over_limit; /* why the file is ignored from here on; or NULL */
 };
-
-typedef void code_entry_fn(void *context, const struct code_entry *entry);
 
 struct perf_map;
 

@@ -55,8 +55,9 @@ struct target {
 	/* Finds a symbol of the ELF file that is mapped at `address`. */
 	bool (*find_symbol)(struct target *target, uint64_t address, enum symbol_scope scope,
 			    const char *name, struct span *found);
-	/* Opens the file whose name is that ELF file's with `ending` added. A descriptor or -errno.
-	 */
+	bool (*find_section)(struct target *target, uint64_t address, const char *name,
+			     struct span *found);
+	/* Opens the file named as that one is, with `ending` added. A descriptor or -errno. */
 	int (*open_beside)(struct target *target, uint64_t address, const char *ending);
 	/*
 	 * Keep what was worked out about the ELF file at `address` for the same user's other

@@ -2,10 +2,19 @@
 
 #include <glib.h>
 
+#include "vmmap/cpython/adapter.h"
 #include "vmmap/dart/adapter.h"
+#include "vmmap/described/adapter.h"
+#include "vmmap/v8/adapter.h"
+#include "vmmap/x86_frame.h"
+
+#define PLAIN_WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%"
 
 static const struct vm_adapter *const adapters[] = {
+	&described_adapter,
 	&dart_adapter,
+	&v8_adapter,
+	&cpython_adapter,
 };
 
 struct vm *vm_recognise(struct target *target)
@@ -29,4 +38,39 @@ void vm_free(struct vm *vm)
 		return;
 	g_free(vm->description);
 	vm->adapter->free(vm);
+}
+
+struct span vm_managed_code(const struct vm *vm, const struct target_mapping *mapping)
+{
+	if (vm && vm->adapter->managed_code)
+		return vm->adapter->managed_code(vm, mapping);
+	return vm && !mapping->is_elf ? mapping->span : (struct span){ 0 };
+}
+
+struct vm_name vm_code_map_name(const struct vm *vm, const char *raw)
+{
+	if (vm && vm->adapter->code_map_name)
+		return vm->adapter->code_map_name(vm, raw);
+	return (struct vm_name){ .function = g_strdup(raw) };
+}
+
+enum vm_frame vm_frame_at(const struct vm *vm, struct target *target, struct span function,
+			  uint64_t address, bool is_in_call)
+{
+	if (vm && vm->adapter->frame_at)
+		return vm->adapter->frame_at(vm, function, address);
+	return x86_frame_ahead(target, function, address + is_in_call);
+}
+
+char *vm_shell_words(char *const *words)
+{
+	GString *line = g_string_new(NULL);
+
+	for (char *const *word = words; *word; word++) {
+		bool is_plain = **word && !(*word)[strspn(*word, PLAIN_WORD_CHARACTERS)];
+		g_autofree char *quoted = is_plain ? NULL : g_shell_quote(*word);
+
+		g_string_append_printf(line, "%s%s", word == words ? "" : " ", quoted ?: *word);
+	}
+	return g_string_free(line, FALSE);
 }

@@ -7,12 +7,18 @@
 
 #define X86_PUSH_FP_AND_SET_FP "\x55\x48\x89\xe5"  /* push rbp; mov rbp, rsp */
 #define X86_RESET_SP_AND_POP_FP "\x48\x89\xec\x5d" /* mov rsp, rbp; pop rbp */
+#define X86_SET_FP "\x48\x89\xe5"
+#define X86_SET_FP_BY_LOAD "\x48\x8b\xec" /* its other encoding */
+#define X86_POP_FP "\x5d"
+#define X86_END_BRANCH "\xf3\x0f\x1e\xfa"
 #define X86_RET "\xc3"
 
 enum x86_register {
 	X86_RAX = 0,
 	X86_RBX = 3,
 	X86_RBP = 5,
+	X86_R10 = 10,
+	X86_R13 = 13,
 	X86_R14 = 14,
 };
 

@@ -1,6 +1,7 @@
 import functools
 import os
 import pathlib
+import signal
 import tempfile
 
 import pytest
@@ -8,12 +9,14 @@ import pytest
 from harness import WORKLOADS, Profiler, output_of, wait_until
 
 DARTS = os.environ.get("DART_SDKS", "").splitlines()
-NO_DART = pytest.mark.skip(reason="no Dart: put micromamba or dart on your PATH")
+NODES = os.environ.get("NODES", "").splitlines()
+PYTHONS = os.environ.get("PYTHONS", "").splitlines()
 
 
 def pytest_sessionstart():
     if os.geteuid():
         pytest.exit("The end-to-end tests need root: run sudo make test.", returncode=1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has it ignored
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
 
@@ -24,6 +27,19 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"in CI a skip is a failure: {report.longrepr[-1]}"
+
+
+@pytest.fixture(autouse=True)
+def remove_perf_maps():
+    """PID namespaces reuse small pids, and a VM cannot replace another user's old map."""
+    def perf_maps():
+        return set(pathlib.Path("/tmp").glob("perf-*.map"))
+
+    before = perf_maps()
+    yield
+    for path in perf_maps() - before:
+        if path.is_file():
+            path.unlink()
 
 
 def open_folder():
@@ -118,14 +134,27 @@ class Sdk:
         return [self.compile("exe")]
 
 
-def sdk_fixture(name, darts):
-    @pytest.fixture(name=name, scope="session", params=darts or [pytest.param("", marks=NO_DART)],
-                    ids=lambda dart: pathlib.Path(dart).parent.parent.name)
+def vm_fixture(name, programs, load=lambda program, folder: program):
+    missing = pytest.param("", marks=pytest.mark.skip(
+        reason=f"no {name}: put micromamba or that VM on your PATH"))
+
+    @pytest.fixture(name=name, scope="session", params=programs or [missing],
+                    ids=lambda program: pathlib.Path(program).parent.parent.name)
     def fixture(request, build_folder):
-        return load_sdk(request.param, build_folder)
+        return load(request.param, build_folder)
     return fixture
 
 
+def pythons(*versions):
+    return [python for python in PYTHONS
+            if output_of(python, "-V").split()[1].startswith(versions)]
+
+
 load_sdk = functools.cache(Sdk)
-sdk = sdk_fixture("sdk", DARTS)
-newest_sdk = sdk_fixture("newest_sdk", DARTS[:1])
+sdk = vm_fixture("sdk", DARTS, load_sdk)
+newest_sdk = vm_fixture("newest_sdk", DARTS[:1], load_sdk)
+node = vm_fixture("node", NODES)
+newest_node = vm_fixture("newest_node", NODES[:1])
+python = vm_fixture("python", pythons("3.13.", "3.14."))
+newest_python = vm_fixture("newest_python", pythons("3.13.", "3.14.")[:1])
+python_3_12 = vm_fixture("python_3_12", pythons("3.12."))

@@ -82,6 +82,10 @@ class Stack:
         return all(name in rest for name in names)
 
 
+def is_whole(stack):
+    return not {"[truncated]", "[missing frames]"} & set(stack.frames)
+
+
 class Stacks(list):
     @property
     def total(self):
@@ -131,7 +135,7 @@ def read_pprof(path, inlines=False):
                                    re.S | re.M).groups()
     places = {}
     for id, name, file, line in re.findall(
-            r"^ *(?:(\d+): 0x\w+ M=\d+ )?(.*) (\S*):(\d+) s=\d+", locations, re.M):
+            r"^ *(?:(\d+): 0x\w+ M=\d+ )?(.*?) (<frozen \S*|\S*):(\d+) s=\d+", locations, re.M):
         location = places.setdefault(id, []) if id else list(places.values())[-1]
         location.insert(0, (name, pathlib.PurePath(file).name, int(line)))
     stacks = Stacks()

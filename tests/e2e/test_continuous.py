@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from harness import SANITIZED, Stacks, read_folded, read_pprof, run, output_of
+from harness import RELEASE, SANITIZED, Stacks, read_folded, read_pprof, run, output_of
 
 
 def series(folder, ending):
@@ -11,7 +11,7 @@ def series(folder, ending):
 
 def test_intervals_are_complete_and_add_up(newest_sdk, native, folder):
     script = '"$0" split 2000 & exec "$@" compress 4000'
-    output_of(SANITIZED, "-F", 999, "--every", 0.25, "-o", "it.pb.gz", "-o", "it.folded", "--",
+    output_of(RELEASE, "-F", 999, "--every", 0.25, "-o", "it.pb.gz", "-o", "it.folded", "--",
               "sh", "-c", script, native, *newest_sdk.command("jit"), cwd=folder)
     profiles = [read_pprof(path) for path in series(folder, "pb.gz")]
     everything = Stacks(stack for profile in profiles for stack in profile)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import RELEASE, WORKLOADS, started
+from harness import RELEASE, WORKLOADS, is_whole, started
 
 MODES = {"jit": "JIT", "aot": "AOT snapshot", "exe": "AOT executable"}
 every_mode = pytest.mark.parametrize("mode", MODES)
@@ -32,10 +32,6 @@ def isolate(capture):
 def has_right_callers(stack):
     return all(caller in CALLERS.get(callee, {caller})
                for caller, callee in zip(stack.frames, stack.frames[1:]))
-
-
-def is_whole(stack):
-    return not {"[truncated]", "[missing frames]"} & set(stack.frames)
 
 
 def reaches_main(stack, load):

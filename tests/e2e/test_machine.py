@@ -30,7 +30,8 @@ def test_vms_and_native_programs_that_start_later_are_all_whole(
 
     assert jit.share_under("main", "repeat") >= 0.98
     assert contained.share_under("main", "repeat", "compress") >= 0.98
-    assert contained.share_under("[Native]", "[Filter_Processed]") >= 0.9
+    assert contained.share(lambda stack: re.search(r"\[Native\];\[Filter_",
+                                                   ";".join(stack.frames))) >= 0.9
     assert capture.stacks.labelled(process="native").share_under("main", "split") >= 0.98
     assert " JIT, process" in capture.summary and " AOT executable, process" in capture.summary
 
@@ -129,3 +130,18 @@ def test_idle_time_is_refused_in_a_pid_namespace(profiler):
     result = run(*OWN_PIDS, *profiler.command("-a", "--idle", "-d", 1))
 
     assert result.returncode == 1 and "leave out --idle" in result.stderr
+
+
+def test_four_vms_in_one_capture(profiler, newest_sdk, newest_node, newest_python, folder):
+    commands = {
+        "dart": [*newest_sdk.command("jit"), "compute", 1500],
+        "v8": [newest_node, "--perf-basic-prof", "--interpreted-frames-native-stack",
+               WORKLOADS / "loads.js", "compute", 1500],
+        "cpython": [newest_python, WORKLOADS / "loads.py", "compute", 1500],
+        "tinyvm": [ROOT / "build" / "tinyvm", 10],
+    }
+    script = " & ".join(shell(*command) for command in commands.values()) + "; wait"
+    stacks = profiler.machine(script, binary=RELEASE, cwd=folder).stacks
+
+    for vm, caller in zip(commands, ["repeat", "repeat", "repeat", "one_round"]):
+        assert stacks.labelled(vm=vm).under("fib").share_under(caller, at_least=50) >= 0.98

@@ -103,8 +103,8 @@ def turn_into_device(path):
     (turn_into_fifo, "it is not a regular file"),
     (turn_into_device, "it is not a regular file"),
     (lambda path: os.link(path, path.with_suffix(".real")), "it is a hard link"),
-    (lambda path: os.truncate(path, 1 << 40), "it has 1 GiB unread"),
-    (lambda path: os.truncate(path, 1 << 29), "it has 1 GiB unread"),
+    (lambda path: os.truncate(path, 1 << 40), "it has over 1 GiB unread"),
+    (lambda path: os.truncate(path, 1 << 29), "it has a line of over 1 MiB"),
 ])
 def test_a_map_that_is_not_the_target_s_is_refused(profiler, jit, tamper, reason):
     with started(*AS_NOBODY, jit, "append", "@ planted\n", "wait", "-", "run", 60000) as target:

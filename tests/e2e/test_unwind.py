@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from harness import AS_NOBODY, RELEASE, ROOT, WORKLOADS, output_of, started, wait_until
-from test_dart import is_whole
+from harness import (AS_NOBODY, RELEASE, ROOT, WORKLOADS, is_whole, output_of, started,
+                     wait_until)
 
 PROGRAMS = dict(line.split(": ", 1)
                 for line in (WORKLOADS / "programs.txt").read_text().splitlines())

@@ -1,35 +1,8 @@
 /* The input is a Dart VM's memory, all at once its code, its names and its data; and dartvm.sym. */
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/input_target.h"
 #include "vmmap/dart/frames.h"
 #include "vmmap/dart/symbol_file.h"
 #include "vmmap/dart/tables.h"
-
-static const uint8_t *input;
-static size_t input_size;
-
-/* The input repeats through the address space, so that small numbers are good pointers. */
-static bool read_input(struct target *target, uint64_t address, void *into, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		((uint8_t *)into)[i] = input[(address + i) % input_size];
-	return true;
-}
-
-static bool next_mapping(struct target *target, uint64_t address, struct target_mapping *found)
-{
-	*found = (struct target_mapping){ .span = { 1, UINT32_MAX } };
-	return true;
-}
-
-static void remember(struct target *target, uint64_t address, const char *key, void *value,
-		     void (*clear)(void *value))
-{
-}
-
-static void *recall(struct target *target, uint64_t address, const char *key)
-{
-	return NULL;
-}
 
 static void read_symbol_file(void)
 {
@@ -44,10 +17,7 @@ static void read_symbol_file(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct target target = { .read = read_input,
-				 .next_mapping = next_mapping,
-				 .remember = remember,
-				 .recall = recall };
+	struct target target = input_as_target(data, size);
 	struct target_mapping binary = { .span = { 2 * size, 3 * size },
 					 .image = { 0, 3 * size },
 					 .data = { size, 2 * size } };
@@ -56,8 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!size)
 		return 0;
-	input = data;
-	input_size = size;
 	dart_find_thread_slot(&target, binary.span, &layout);
 	dart_find_thread_fields(&target, binary.span, &layout);
 	dart_frame_at(&target, binary.span, binary.span.end - 1 - data[0] % size);

@@ -15,7 +15,7 @@ static void name_code(struct binary_cache *cache, struct mapped_code code)
 	symbol_table_find(binary->symbols, SYMBOL_ANY, "main", &symbol.span);
 	symbol_table_ifunc_slots(binary->symbols, &slots);
 
-	struct source_lines *lines = source_lines_new(binary->dwarf, NULL);
+	struct source_lines *lines = source_lines_new(binary->dwarf, NULL, true);
 
 	for (uint64_t i = 0; i < MAX_ADDRESSES; i++) {
 		uint64_t address = code.segment->span.start + 4 * i;
@@ -39,8 +39,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct binary_cache *cache;
 	int fd = input_as_file(data, size);
 
-	binary_cache_new(&(struct debug_options){ .folders = no_folders, .reads_dwarf = true },
-			 &cache);
+	binary_cache_new(
+		&(struct debug_options){ .folders = no_folders, .dwarf = DWARF_UNLESS_COSTLY },
+		&cache);
 
 	struct mapped_code code = binary_cache_code(cache, fd, getpagesize(), getpagesize());
 

@@ -4,15 +4,17 @@
 #include "user/unwind/host_walk.h"
 
 #define RULES 16
+#define INTERPRETED 4
 
 struct input {
 	struct vm_descriptor vm;
 	struct unwind_rule rules[RULES];
+	struct interpreted_frame interpreted[INTERPRETED];
 	struct stack_copy copy;
 	char stack[2][STACK_PAGE_SIZE];
 };
 
-static struct unwind_rule find_rule(void *input, __u64 address, bool is_behind_entry_frame)
+static struct unwind_rule find_rule(void *input, __u64 address, const struct walk_state *state)
 {
 	return ((struct input *)input)->rules[address % RULES];
 }
@@ -26,9 +28,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_free(code_flow_rules(data, size));
 	memcpy(input, data, MIN(size, sizeof(*input)));
 	input->copy.pages %= G_N_ELEMENTS(input->stack) + 1;
+	state->interpreted_left %= INTERPRETED + 1;
 	state->count = state->count_before_managed = 0;
-	g_assert(host_walk(&input->copy, &input->vm, (struct rule_source){ find_rule, input },
-			   frames)
+	g_assert(host_walk(&input->copy,
+			   (struct walk_vm){ &input->vm, input->interpreted, INTERPRETED },
+			   (struct rule_source){ find_rule, input }, frames)
 			 .count <= MAX_WALKED_FRAMES);
 	return 0;
 }

@@ -62,18 +62,19 @@ static void walk(const struct walk_case *saved, struct address_space *space)
 	struct rule_store *store = rule_store_new((struct rule_tables){ rules, rows, -1 });
 	struct profile *profile = profile_new();
 	struct code_map no_code_map = { 0 };
+	struct code_dump no_dump = { 0 };
 	struct live_target live;
 	struct sites sites;
 	struct unwinder unwinder;
 	struct tick tick = {
-		.record = &(struct sample_record){ 0 },
+		.record = &(struct sample_record){ .header.kind = RECORD_SAMPLE },
 		.walked.at = &saved->copy.state.pc,
 		.walk_end = WALK_WANTS_RULE,
 		.copy = &saved->copy,
 	};
 
 	live_target_init(&live, space);
-	sites_init(&sites, profile, NULL, &live, &no_code_map);
+	sites_init(&sites, profile, NULL, &live, &no_code_map, &no_dump);
 	unwinder_init(&unwinder, store, &sites);
 	unwinder_finish(&unwinder, &tick);
 

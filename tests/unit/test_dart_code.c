@@ -49,11 +49,11 @@ static void reads_the_layout_from_stubs_that_agree(void **state)
 	struct dart_layout layout;
 
 	assert_null(find_fields(code, &layout));
-	assert_int_equal(layout.descriptor.exit_fp_offset, 0x50);
-	assert_int_equal(layout.descriptor.tag_offset, 0x60);
-	assert_int_equal(layout.descriptor.entry_link, -5 * 8);
-	assert_int_equal(layout.descriptor.entry_start, BASE);
-	assert_int_equal(layout.descriptor.entry_end, SPAN(ENTRY_STUB(FOUR_PUSHES, TAG)).end);
+	assert_int_equal(layout.descriptor.exits[0].fp.offsets[0], 0x50);
+	assert_int_equal(layout.descriptor.words[0].offsets[0], 0x60);
+	assert_int_equal(layout.descriptor.entries.link, -5 * 8);
+	assert_int_equal(layout.descriptor.entries.start, BASE);
+	assert_int_equal(layout.descriptor.entries.end, SPAN(ENTRY_STUB(FOUR_PUSHES, TAG)).end);
 	assert_int_equal(layout.dart_tag, 8);
 }
 

@@ -23,7 +23,7 @@ static struct {
 
 static __u64 frames[MAX_WALKED_FRAMES];
 
-static struct unwind_rule find_rule(void *context, __u64 address, bool is_behind_entry_frame)
+static struct unwind_rule find_rule(void *context, __u64 address, const struct walk_state *state)
 {
 	switch (address & ~0xffULL) {
 	case MANAGED:
@@ -43,11 +43,12 @@ static struct unwind_rule find_rule(void *context, __u64 address, bool is_behind
 
 static struct walk_state walk(void)
 {
-	static const struct vm_descriptor vm = { .entry_link = -8 * LINK_WORDS,
-						 .entry_start = ENTRY_STUB,
-						 .entry_end = ENTRY_STUB + 0x10 };
+	static const struct vm_descriptor vm = { .entries = { ENTRY_STUB, ENTRY_STUB + 0x10,
+							      -8 * LINK_WORDS,
+							      VM_ENTRY_BY_RETURN_ADDRESS, true } };
 
-	return host_walk(&stack.copy, &vm, (struct rule_source){ find_rule }, frames);
+	return host_walk(&stack.copy, (struct walk_vm){ &vm }, (struct rule_source){ find_rule },
+			 frames);
 }
 
 static void put_frame(int word, __u64 caller_fp, __u64 return_address)

@@ -188,20 +188,19 @@ KEEP static void smashed_with_code(void)
 
 KEEP static void spin_without_page(char *page)
 {
-	volatile char distance[2 * PAGE];
-
-	distance[0] = 0;
 	madvise(page, PAGE, MADV_DONTNEED);
 	spin();
-	sink += distance[0];
+	sink++;
 }
 
 KEEP static void not_resident(void)
 {
 	char *slot = (char *)__builtin_frame_address(0) + 8;
+	volatile char distance[2 * PAGE];
 
+	distance[0] = 0;
 	spin_without_page(slot - (unsigned long)slot % PAGE);
-	sink++;
+	sink += distance[0];
 }
 
 #define ASSEMBLY(name, body)                                                                       \

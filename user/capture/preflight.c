@@ -7,7 +7,7 @@
 #include "user/log.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
-#define VERSION(major, minor, patch) ((major)*1000000ULL + (minor)*1000ULL + (patch))
+#define RELEASE(major, minor, patch) ((major)*1000000ULL + (minor)*1000ULL + (patch))
 
 /* Returns zero unless the text begins with a version. */
 static uint64_t parse_version(const char *text)
@@ -20,7 +20,7 @@ static uint64_t parse_version(const char *text)
 		parts[i] = strtoul(text, &end, 10);
 		text = *end == '.' ? end + 1 : "";
 	}
-	return VERSION(parts[0], parts[1], parts[2]);
+	return RELEASE(parts[0], parts[1], parts[2]);
 }
 
 /* Debian and Ubuntu call every 6.1.x "6.1.0", and give the true version elsewhere. */
@@ -42,8 +42,8 @@ bool kernel_is_unsafe(const struct utsname *kernel, const char *signature)
 {
 	uint64_t version = upstream_version(kernel, signature);
 
-	return (version >= VERSION(5, 19, 0) && version <= VERSION(6, 1, 35)) ||
-	       (version >= VERSION(6, 2, 0) && version <= VERSION(6, 3, 9));
+	return (version >= RELEASE(5, 19, 0) && version <= RELEASE(6, 1, 35)) ||
+	       (version >= RELEASE(6, 2, 0) && version <= RELEASE(6, 3, 9));
 }
 
 unsigned kernel_setting(const char *name, unsigned fallback)

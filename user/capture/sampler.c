@@ -8,6 +8,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 
 #define MIN_RING_SIZE (4 * 1024 * 1024)
 #define MAX_RING_SIZE (64 * 1024 * 1024)
+#define MAX_BACKLOG_SIZE (16 * 1024 * 1024)
 #define TYPICAL_RECORD_SIZE 512
 #define RING_NANOSECONDS 1000000000ULL
 #define PRIVILEGE_REMEDY "run vmprof-bpf as root, with sudo"
@@ -25,10 +27,13 @@
 struct sampler {
 	struct tick_bpf *bpf;
 	struct ring_buffer *ring;
+	struct rule_arena *arena;
 	struct stackmaps *stackmaps;
 	uint64_t period;
-	GPtrArray *clocks; /* struct bpf_link, by CPU */
-	GPtrArray *records;
+	GPtrArray *clocks;  /* struct bpf_link, by CPU */
+	GPtrArray *records; /* of the batch at hand */
+	GPtrArray *backlog;
+	size_t backlog_size;
 };
 
 static int print_libbpf_message(enum libbpf_print_level level, const char *format,
@@ -70,6 +75,7 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 	bpf->rodata->filters_cgroup = options->cgroup_path;
 	g_strlcpy((char *)bpf->rodata->wanted_name, options->process_name ?: "", COMM_SIZE);
 	bpf->rodata->stackmap_bytes = max_frames * sizeof(__u64);
+
 	bpf_map__set_value_size(bpf->maps.stackmap0, bpf->rodata->stackmap_bytes);
 	bpf_map__set_value_size(bpf->maps.stackmap1, bpf->rodata->stackmap_bytes);
 	bpf_map__set_max_entries(bpf->maps.drafts, libbpf_num_possible_cpus());
@@ -80,15 +86,25 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 
 	if (err)
 		return err;
+
+	void *arena = mmap(NULL, sizeof(*sampler->arena), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(bpf->maps.arena), 0);
+
+	if (arena == MAP_FAILED)
+		return -errno;
+	sampler->arena = arena;
 	sampler->stackmaps = stackmaps_new(
 		(int[]){ bpf_map__fd(bpf->maps.stackmap0), bpf_map__fd(bpf->maps.stackmap1) },
 		max_frames, &bpf->bss->active_stackmap);
 	return 0;
 }
 
-static int keep_record(void *records, void *record, size_t size)
+static int keep_record(void *context, void *record, size_t size)
 {
-	g_ptr_array_add(records, g_memdup2(record, size));
+	struct sampler *sampler = context;
+
+	g_ptr_array_add(sampler->backlog, g_memdup2(record, size));
+	sampler->backlog_size += size;
 	return 0;
 }
 
@@ -131,14 +147,14 @@ int sampler_new(const struct sampler_options *options, struct sampler **out)
 		.period = options->period,
 		.clocks = g_ptr_array_new_with_free_func(destroy_link),
 		.records = g_ptr_array_new_with_free_func(g_free),
+		.backlog = g_ptr_array_new_with_free_func(g_free),
 	};
 	libbpf_set_print(options->verbose ? print_libbpf_message : NULL);
 
 	int err = load(sampler, options);
 
 	if (!err) {
-		sampler->ring =
-			ring_buffer__new(sampler_fd(sampler), keep_record, sampler->records, NULL);
+		sampler->ring = ring_buffer__new(sampler_fd(sampler), keep_record, sampler, NULL);
 		err = sampler->ring ? 0 : -errno;
 	}
 	if (err)
@@ -162,8 +178,11 @@ void sampler_free(struct sampler *sampler)
 		return;
 	g_ptr_array_unref(sampler->clocks);
 	g_ptr_array_unref(sampler->records);
+	g_ptr_array_unref(sampler->backlog);
 	ring_buffer__free(sampler->ring);
 	stackmaps_free(sampler->stackmaps);
+	if (sampler->arena)
+		munmap(sampler->arena, sizeof(*sampler->arena));
 	tick_bpf__destroy(sampler->bpf);
 	g_free(sampler);
 }
@@ -172,7 +191,7 @@ struct rule_tables sampler_rule_tables(struct sampler *sampler)
 {
 	struct tick_bpf *bpf = sampler->bpf;
 
-	return (struct rule_tables){ bpf->bss->rules, bpf->bss->rows,
+	return (struct rule_tables){ sampler->arena->rules, sampler->arena->rows,
 				     bpf_map__fd(bpf->maps.chunks) };
 }
 
@@ -254,25 +273,39 @@ void sampler_signal_next_tick(struct sampler *sampler)
 
 static int compare_times(const void *left, const void *right)
 {
-	const struct sample_record *const *a = left, *const *b = right;
+	const struct record_header *const *a = left, *const *b = right;
 
 	return ((*a)->time > (*b)->time) - ((*a)->time < (*b)->time);
 }
 
-const GPtrArray *sampler_read(struct sampler *sampler)
+bool sampler_make_room(struct sampler *sampler)
 {
-	g_ptr_array_set_size(sampler->records, 0);
+	if (sampler->backlog_size < MAX_BACKLOG_SIZE)
+		ring_buffer__consume(sampler->ring);
+	return sampler->backlog->len;
+}
+
+GPtrArray *sampler_read(struct sampler *sampler)
+{
+	GPtrArray *spent = sampler->records;
+
+	g_ptr_array_set_size(spent, 0);
 	stackmaps_recycle(sampler->stackmaps);
 	ring_buffer__consume(sampler->ring);
+	sampler->records = sampler->backlog;
+	sampler->backlog = spent;
+	sampler->backlog_size = 0;
 	g_ptr_array_sort(sampler->records, compare_times);
 	return sampler->records;
 }
 
 struct tick sampler_tick(struct sampler *sampler, const struct sample_record *record)
 {
-	const __u64 *kernel = (const __u64 *)(record + 1);
-	const __u64 *user = kernel + record->kernel_stack.inline_frames;
-	const __u64 *walked = user + record->user_stack.inline_frames;
+	const __u64 *walked = (const __u64 *)(record + 1);
+	const __u64 *user = walked + record->walked_frames;
+	const __u64 *kernel = user + record->user_stack.inline_frames;
+	const struct interpreted_frame *interpreted =
+		(const void *)(kernel + record->kernel_stack.inline_frames);
 
 	return (struct tick){
 		.record = record,
@@ -280,10 +313,12 @@ struct tick sampler_tick(struct sampler *sampler, const struct sample_record *re
 					    record->kernel_stack, kernel, record->kernel_pc),
 		.user = stackmaps_resolve(sampler->stackmaps, record->stackmap, record->user_stack,
 					  user, record->user_pc),
-		.walked = { walked, record->walked_frames, },
-.is_unwound = sampler->bpf->rodata->unwinds_by_rules && record->walk_end != WALK_NOT_TAKEN,
-.walk_end = record->walk_end,
-.copy = (const struct stack_copy *)(walked + record->walked_frames),
+		.walked = { walked, record->walked_frames },
+		.is_unwound = sampler->bpf->rodata->unwinds_by_rules &&
+			      record->walk_end != WALK_NOT_TAKEN,
+		.walk_end = record->walk_end,
+		.interpreted = interpreted,
+		.copy = (const void *)(interpreted + record->interpreted_frames),
 	};
 }
 
@@ -303,6 +338,11 @@ void sampler_report_lost(struct sampler *sampler, lost_ticks_fn *report, void *c
 	count = __atomic_exchange_n(&sampler->bpf->bss->lost_anonymously, 0, __ATOMIC_RELAXED);
 	if (count)
 		report(context, NULL, count);
+}
+
+void sampler_forget_function(struct sampler *sampler, const struct function_key *key)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.sent_functions), key);
 }
 
 const char *sampler_kernel_symbol(struct sampler *sampler, uint64_t address)

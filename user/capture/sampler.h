@@ -24,6 +24,7 @@ struct tick {
 	struct addresses kernel, user, walked;
 	bool is_unwound; /* by rules, so that `user` is empty */
 	enum walk_end walk_end;
+	const struct interpreted_frame *interpreted;
 	const struct stack_copy *copy; /* for WALK_WANTS_RULE */
 };
 
@@ -58,11 +59,16 @@ int sampler_fd(const struct sampler *sampler);
 /* Otherwise only an urgent tick or a filling ring signals. */
 void sampler_signal_next_tick(struct sampler *sampler);
 
-/* The queued records in time order. They and their ticks last until the next call. */
-const GPtrArray *sampler_read(struct sampler *sampler);
+/* The queued records' headers in time order. They last until the next call, unless freed. */
+GPtrArray *sampler_read(struct sampler *sampler);
+/* During slow work, moves records from the ring to the next batch. Returns whether it has any. */
+bool sampler_make_room(struct sampler *sampler);
 struct tick sampler_tick(struct sampler *sampler, const struct sample_record *record);
 /* Reports what was lost since the last call. NULL stands for processes not told apart. */
 void sampler_report_lost(struct sampler *sampler, lost_ticks_fn *report, void *context);
+
+/* Has the next tick that meets the function send it again. */
+void sampler_forget_function(struct sampler *sampler, const struct function_key *key);
 
 /* "name" or "name [module]", valid until the next call; NULL if the kernel has none. */
 const char *sampler_kernel_symbol(struct sampler *sampler, uint64_t address);

@@ -3,7 +3,6 @@
 #include "user/cli/capture.h"
 #include "user/process/procfs.h"
 
-#define VERSION "0.1.0"
 #define EXIT_USAGE 2
 
 static char *describe_target(const struct options *options)

@@ -63,7 +63,7 @@ enum {
 	SYMBOLS,
 	UNWIND,
 	VERBOSE,
-	VERSION
+	SHOW_VERSION
 };
 
 static const struct option long_options[] = {
@@ -84,7 +84,7 @@ static const struct option long_options[] = {
 	{ "allow-unsafe-kernel", no_argument, NULL, ALLOW_UNSAFE_KERNEL },
 	{ "verbose", no_argument, NULL, VERBOSE },
 	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, VERSION },
+	{ "version", no_argument, NULL, SHOW_VERSION },
 	{ 0 },
 };
 
@@ -175,7 +175,8 @@ static int apply(struct options *options, int flag, const char *word)
 					 optarg);
 		return 0;
 	case INLINES:
-		options->shows_inlines = options->debug.reads_dwarf = true;
+		options->shows_inlines = true;
+		options->debug.dwarf = DWARF_AT_ANY_COST;
 		return 0;
 	case SYMBOLS:
 		g_ptr_array_add(options->debug.folders, optarg);
@@ -204,7 +205,7 @@ static int apply(struct options *options, int flag, const char *word)
 	case 'h':
 		options->action = ACTION_HELP;
 		return 0;
-	case VERSION:
+	case SHOW_VERSION:
 		options->action = ACTION_VERSION;
 		return 0;
 	case ':':
@@ -272,8 +273,10 @@ static int settle_outputs(struct options *options)
 		g_ptr_array_add(options->outputs,
 				options->interval ? g_strconcat("vmprof", default_endings[i], NULL)
 						  : time_stamped_path(NULL, default_endings[i]));
-	for (unsigned i = 0; i < options->outputs->len; i++)
-		options->debug.reads_dwarf |= output_holds_lines(options->outputs->pdata[i]);
+	for (unsigned i = 0; i < options->outputs->len; i++) {
+		if (output_holds_lines(options->outputs->pdata[i]))
+			options->debug.dwarf = MAX(options->debug.dwarf, DWARF_UNLESS_COSTLY);
+	}
 	return 0;
 }
 

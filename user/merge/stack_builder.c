@@ -12,6 +12,8 @@ void stack_begin(struct stack_builder *stack, struct profile *profile, uint32_t 
 /* Frames fill the array from its end, which leaves them root first. */
 void stack_push(struct stack_builder *stack, frame_id frame)
 {
+	if (frame == NO_FRAME)
+		return;
 	g_assert(stack->depth < MAX_STACK_FRAMES);
 	stack->frames[MAX_STACK_FRAMES - ++stack->depth] = frame;
 }

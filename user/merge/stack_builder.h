@@ -5,7 +5,9 @@
 #include "user/profile/profile.h"
 
 /* All that a record can hold, and room for tags and marks. */
-#define MAX_STACK_FRAMES (2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES + STACK_TOP_WORDS + 16)
+#define MAX_STACK_FRAMES                                                                           \
+	(2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES + 2 * MAX_INTERPRETED_FRAMES +                \
+	 STACK_TOP_WORDS + 16)
 
 struct stack_builder {
 	struct profile *profile;

@@ -42,8 +42,11 @@ void adopt_stackmap_chain(struct process *process, struct tick *tick)
 {
 	const struct sample_record *record = tick->record;
 
-	if (record->exit_fp) {
+	if (record->vm.exit_fp) {
 		join_at_exit_frame(process, tick);
+		if (!process->probe.vm || !process->probe.vm->descriptor.entries.test)
+			tick->walk_end =
+				end_of_chain(tick->walked.count, tick->walk_end == WALK_TOO_DEEP);
 	} else if (tick->user.count) {
 		tick->walked = (struct addresses){ tick->user.at + 1, tick->user.count - 1 };
 		tick->walk_end = end_of_chain(tick->walked.count, tick->user.hit_limit);

@@ -6,7 +6,7 @@
 #include "user/merge/user_frames.h"
 
 #define BATCH_PAUSE (100 * MILLISECOND)
-#define STARTING_VM_PAUSE (2 * MILLISECOND)
+#define SHORT_PAUSE (2 * MILLISECOND)
 #define HOUSEKEEPING_PAUSE SECOND
 
 struct timeline {
@@ -86,7 +86,7 @@ static void count_tick(struct timeline *timeline, const struct sample_record *re
 		record->user_pc ? process_table_at(timeline->processes, record) : NULL;
 	const struct cgroup_names *cgroup = cgroups_find(timeline->cgroups, record->cgroup);
 
-	stack_begin(stack, timeline->profile, record->pid, record->process_name);
+	stack_begin(stack, timeline->profile, record->header.pid, record->process_name);
 	stack->labels.thread = profile_text(timeline->profile, record->thread_name);
 	if (cgroup) {
 		stack->labels.cgroup = profile_text(timeline->profile, cgroup->path);
@@ -120,21 +120,28 @@ static void apply_events_until(struct timeline *timeline, uint64_t time)
 int64_t timeline_advance(struct timeline *timeline)
 {
 	uint64_t settled = sideband_read(timeline->sideband);
-	const GPtrArray *records = sampler_read(timeline->sampler);
+	GPtrArray *records = sampler_read(timeline->sampler);
+	bool has_backlog = false;
 
 	sideband_read(timeline->sideband);
 	for (unsigned i = 0; i < records->len; i++) {
-		const struct sample_record *record = records->pdata[i];
+		g_autofree struct record_header *header = g_steal_pointer(&records->pdata[i]);
+		const struct sample_record *sample = (const void *)header;
 
-		apply_events_until(timeline, record->time);
-		count_tick(timeline, record);
+		apply_events_until(timeline, header->time);
+		if (header->kind == RECORD_SAMPLE)
+			count_tick(timeline, sample);
+		else
+			process_table_add_function(timeline->processes, (const void *)header);
+		if (header->kind == RECORD_SAMPLE && sample->walk_end == WALK_WANTS_RULE)
+			has_backlog = sampler_make_room(timeline->sampler);
 	}
 	apply_events_until(timeline, settled);
 
 	struct table_wishes wishes = process_table_end_batch(timeline->processes);
 
 	if (records->len)
-		return wishes.vm_is_starting ? STARTING_VM_PAUSE : BATCH_PAUSE;
+		return wishes.vm_is_starting || has_backlog ? SHORT_PAUSE : BATCH_PAUSE;
 	sampler_signal_next_tick(timeline->sampler);
 	return wishes.has_things_to_release ? HOUSEKEEPING_PAUSE : 0;
 }

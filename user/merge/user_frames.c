@@ -8,8 +8,7 @@
  */
 #include "user/merge/user_frames.h"
 
-/* How far below the tag the real entry may be, when the tag is only a go-between. */
-#define MAX_GO_BETWEENS 4
+#include "user/merge/interpreted.h"
 
 struct merge {
 	struct stack_builder *stack;
@@ -17,7 +16,8 @@ struct merge {
 	const struct sample_record *record;
 	const struct vm *vm; /* if the thread is one of its own, with a tag that makes sense */
 	struct vm_activity activity;
-	struct site *leaf; /* NULL if the pc is in no known code */
+	struct site *leaf;	  /* NULL if the pc is in no known code */
+	bool leaf_is_interpreter; /* and the frames that it runs stand for it */
 
 	struct addresses callers; /* those not yet pushed */
 	enum walk_end end;
@@ -56,7 +56,12 @@ static bool is_managed(const struct merge *merge, uint64_t word)
 {
 	const struct site *site = site_of(merge, word);
 
-	return merge->vm && site && site->is_managed;
+	return site && site->is_managed;
+}
+
+static bool is_at_boundary(const struct merge *merge)
+{
+	return next_word(merge) == WALK_EXIT || is_interpreted(next_word(merge));
 }
 
 /* A thread's or coroutine's first frame is often forged, so the root is taken on trust. */
@@ -73,7 +78,9 @@ static bool push_next(struct merge *merge)
 	uint64_t word = next_word(merge);
 	struct site *site = site_of(merge, word);
 
-	if (word == WALK_GAP)
+	if (is_interpreted(word))
+		stack_push(merge->stack, (frame_id)word);
+	else if (word == WALK_GAP)
 		stack_push_flaw(merge->stack, FLAW_NATIVE_GAP);
 	else if (word == WALK_GUESS)
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
@@ -85,23 +92,22 @@ static bool push_next(struct merge *merge)
 	return true;
 }
 
-/* Gives up on the native frames at hand. Returns whether an exit frame follows them. */
-static bool skip_to_exit_frame(struct merge *merge)
+/* Gives up on the native frames at hand. */
+static void skip_to_boundary(struct merge *merge)
 {
-	while (merge->callers.count && next_word(merge) != WALK_EXIT)
+	while (merge->callers.count && !is_at_boundary(merge))
 		skip_word(merge);
 	if (merge->callers.count)
 		stack_push_flaw(merge->stack, FLAW_NATIVE_GAP);
 	else
 		stack_truncate(merge->stack, FLAW_BROKEN_CHAIN);
-	return merge->callers.count;
 }
 
 static void push_rest(struct merge *merge)
 {
 	while (merge->callers.count) {
 		if (!push_next(merge))
-			skip_to_exit_frame(merge);
+			skip_to_boundary(merge);
 	}
 	if (merge->end != WALK_AT_ROOT)
 		stack_truncate(merge->stack, flaw_of_end[merge->end]);
@@ -109,6 +115,8 @@ static void push_rest(struct merge *merge)
 
 static void push_leaf(const struct merge *merge)
 {
+	if (merge->leaf_is_interpreter)
+		return;
 	if (merge->leaf)
 		stack_push(merge->stack, merge->leaf->frame);
 	else
@@ -120,20 +128,42 @@ static void label_tag(const struct merge *merge, const char *tag)
 	merge->stack->labels.vm_tag = profile_text(merge->stack->profile, tag);
 }
 
-/* `native` holds the return addresses between the leaf and managed code. */
-static void push_tag(struct merge *merge, struct addresses native)
+static void add_to_run(const struct merge *merge, const struct site *site,
+		       struct vm_native_run *run)
+{
+	bool has_name = site->function.end && site->frame != NO_FRAME;
+
+	run->frames[run->count].address = site->address;
+	run->frames[run->count++].name =
+		has_name ? profile_frame_at(merge->stack->profile, site->frame)->name : NULL;
+}
+
+/* `native` holds the words between the leaf and managed code. */
+static struct vm_native_run native_run(const struct merge *merge, struct addresses native)
+{
+	struct vm_native_run run = { 0 };
+
+	for (; native.count && run.count < G_N_ELEMENTS(run.frames); native.count--) {
+		const struct site *site = site_of(merge, native.at[native.count - 1]);
+
+		if (!site)
+			return run;
+		add_to_run(merge, site, &run);
+	}
+	run.reaches_leaf = merge->leaf && run.count < G_N_ELEMENTS(run.frames);
+	if (run.reaches_leaf && !merge->leaf_is_interpreter && !merge->leaf->is_managed)
+		add_to_run(merge, merge->leaf, &run);
+	return run;
+}
+
+static void push_tag(struct merge *merge, struct vm_native_run run)
 {
 	struct vm_activity *activity = &merge->activity;
 	struct stack_builder *stack = merge->stack;
 
-	for (uint32_t up = 0; up <= MIN(native.count, MAX_GO_BETWEENS); up++) {
-		uint64_t address = up < native.count ? native.at[native.count - 1 - up] - 1
-						     : merge->record->user_pc;
-
-		if (activity->kind == VM_RUNS_ENTRY && !activity->entry_name)
-			merge->vm->adapter->entry_around(merge->vm, address, activity);
-	}
-	if (activity->kind == VM_RUNS_ENTRY) {
+	if (merge->vm->adapter->refine)
+		merge->vm->adapter->refine(merge->vm, &run, activity);
+	if (activity->kind == VM_RUNS_ENTRY && activity->entry_address) {
 		stack->labels.vm_entry = sites_entry_name(merge->sites, activity);
 		stack_push_tag(stack, stack->labels.vm_entry);
 	}
@@ -142,50 +172,77 @@ static void push_tag(struct merge *merge, struct addresses native)
 	label_tag(merge, activity->tag);
 }
 
+/* Without entry frames, it may be native code that calls generated code. */
+static struct site *caller_on_stack(const struct merge *merge, size_t index)
+{
+	struct site *site = site_of(merge, merge->record->stack_top[index] & WALK_ADDRESS_MASK);
+
+	if (!site || site->is_managed)
+		return site;
+	return !index && !(merge->vm && merge->vm->descriptor.entries.test) &&
+			       sites_ends_call(merge->sites, site)
+		       ? site
+		       : NULL;
+}
+
 /*
  * Above the stack pointer of a function with no frame lie only the registers that it saved and then
  * its return address, so nothing found there is stale.
  */
-static void push_hidden_callers(const struct merge *merge, enum vm_frame state)
+static void push_hidden_callers(const struct merge *merge)
 {
 	const struct sample_record *record = merge->record;
 
-	for (size_t word = 0; state == VM_FRAME_ABSENT; word++) {
-		if (word == STACK_TOP_WORDS ||
-		    record->user_sp + word * sizeof(__u64) == record->user_fp) {
-			stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
-			return;
-		}
-		if (!is_managed(merge, record->stack_top[word] & WALK_ADDRESS_MASK))
+	for (size_t word = 0;
+	     word < STACK_TOP_WORDS && record->user_sp + word * sizeof(__u64) != record->user_fp;
+	     word++) {
+		struct site *caller = caller_on_stack(merge, word);
+
+		if (!caller)
 			continue;
-
-		struct site *caller = site_of(merge, record->stack_top[word] & WALK_ADDRESS_MASK);
-
 		stack_push(merge->stack, caller->frame);
-		state = sites_frame_state(merge->sites, caller);
+		if (!caller->is_managed ||
+		    sites_frame_state(merge->sites, caller, true) != VM_FRAME_ABSENT)
+			return;
 	}
+	stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
+}
+
+/* A function with no frame may call a helper that has one, such as a write barrier. */
+static void push_frameless_caller(struct merge *merge)
+{
+	struct site *caller = site_of(merge, next_word(merge));
+
+	if (caller && caller->is_managed &&
+	    sites_frame_state(merge->sites, caller, true) == VM_FRAME_ABSENT && push_next(merge))
+		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 }
 
 static void push_managed_leaf(struct merge *merge)
 {
-	enum vm_frame state = sites_frame_state(merge->sites, merge->leaf);
+	const struct vm *vm = merge->sites->vm;
+	bool was_by_rule = vm && vm->adapter->generated_rule && merge->is_unwound;
+	enum vm_frame state =
+		was_by_rule ? VM_FRAME_SET_UP : sites_frame_state(merge->sites, merge->leaf, false);
 
 	push_leaf(merge);
-	if (state == VM_FRAME_DOUBLED)
-		skip_word(merge);
-	if (state == VM_FRAME_UNKNOWN &&
-	    is_managed(merge, merge->record->stack_top[0] & WALK_ADDRESS_MASK))
+	if (state == VM_FRAME_ABSENT || (state == VM_FRAME_IN_DOUBT && caller_on_stack(merge, 0)))
+		push_hidden_callers(merge);
+	else if (state == VM_FRAME_UNKNOWN && caller_on_stack(merge, 0))
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
-	push_hidden_callers(merge, state);
+	else if (state == VM_FRAME_DOUBLED)
+		skip_word(merge);
+	else if (!was_by_rule && !(vm && vm->adapter->frame_at))
+		push_frameless_caller(merge);
 	/* It may still, or already, carry the tag of a call. */
-	label_tag(merge, merge->vm->managed_tag);
+	if (merge->vm)
+		label_tag(merge, merge->vm->managed_tag);
 }
 
-/* About to call out, or just back. An FFI call's exit frame returns to the function that made it.
- */
+/* About to call out, or just back. An FFI call's exit frame returns to its own function. */
 static void push_leaf_at_exit_frame(struct merge *merge)
 {
-	while (next_word(merge) & WALK_EXIT)
+	while (next_word(merge) == WALK_EXIT || next_word(merge) == WALK_GAP)
 		skip_word(merge);
 
 	const struct site *caller = site_of(merge, next_word(merge));
@@ -200,14 +257,15 @@ static void push_leaf_caller(struct merge *merge)
 {
 	uint64_t word = next_word(merge);
 	struct site *site = site_of(merge, word);
-	bool left_junk = merge->activity.kind == VM_RUNS_ENTRY &&
-			 merge->vm->adapter->is_leaf_call_return(merge->vm, word);
+	bool leaves_junk =
+		merge->activity.kind == VM_RUNS_ENTRY && merge->vm->adapter->is_leaf_call_return;
+	bool left_junk = leaves_junk && merge->vm->adapter->is_leaf_call_return(merge->vm, word);
 
 	if (!left_junk) {
 		/* By frame pointers, this is junk or else the caller's caller. */
 		if (merge->is_unwound)
 			return;
-		if (merge->activity.kind == VM_RUNS_ENTRY)
+		if (leaves_junk)
 			skip_word(merge);
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 		return;
@@ -215,27 +273,28 @@ static void push_leaf_caller(struct merge *merge)
 	push_next(merge);
 	skip_word(merge);
 	/* If the junk's record was its only one, as in a write barrier, its caller is hidden. */
-	if (site && sites_frame_state(merge->sites, site) == VM_FRAME_SET_UP)
+	if (site && sites_frame_state(merge->sites, site, true) == VM_FRAME_SET_UP)
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 }
 
 static void push_native_leaf(struct merge *merge)
 {
 	struct addresses native = { merge->callers.at };
-	bool has_exit_frame = merge->record->exit_fp;
+	bool has_exit_frame = merge->record->vm.exit_fp, is_cut = false;
 
 	push_leaf(merge);
-	while (merge->callers.count && next_word(merge) != WALK_EXIT &&
+	while (merge->callers.count && !is_at_boundary(merge) &&
 	       (has_exit_frame || !is_managed(merge, next_word(merge)))) {
 		if (push_next(merge))
-			native.count++;
-		else if (has_exit_frame || merge->activity.kind == VM_WORKS)
-			skip_to_exit_frame(merge);
-		else
+			continue;
+		if (!has_exit_frame && merge->activity.kind != VM_WORKS)
 			break;
+		skip_to_boundary(merge);
+		is_cut = true;
 	}
-	push_tag(merge, native);
-	if (!has_exit_frame && merge->callers.count)
+	native.count = merge->callers.at - native.at;
+	push_tag(merge, is_cut ? (struct vm_native_run){ 0 } : native_run(merge, native));
+	if (!has_exit_frame && merge->callers.count && !is_at_boundary(merge))
 		push_leaf_caller(merge);
 }
 
@@ -244,11 +303,13 @@ static void push_innermost_frames(struct merge *merge)
 	const struct sample_record *record = merge->record;
 	bool in_managed_code = merge->leaf && merge->leaf->is_managed;
 
-	if (!merge->vm)
-		push_leaf(merge);
-	else if (in_managed_code && !record->exit_fp)
+	if (in_managed_code && (!merge->vm || !record->vm.exit_fp))
 		push_managed_leaf(merge);
-	else if (in_managed_code && record->user_fp == record->exit_fp)
+	else if (!merge->vm)
+		push_leaf(merge);
+
+	else if (in_managed_code &&
+		 (record->user_fp == record->vm.exit_fp || record->user_sp > record->vm.exit_fp))
 		push_leaf_at_exit_frame(merge);
 	else
 		push_native_leaf(merge);
@@ -257,33 +318,36 @@ static void push_innermost_frames(struct merge *merge)
 static void decode_tag(struct merge *merge, struct process *process)
 {
 	const struct sample_record *record = merge->record;
-	const struct vm *vm = process->probe.vm;
+	struct vm *vm = process->probe.vm;
 
 	if (!vm || !record->vm_id || record->vm_id != process->probe.id)
 		return;
-	if (record->is_vm_thread &&
-	    vm->adapter->decode_tag(vm, record->tag, record->exit_fp, &merge->activity))
+	if (record->is_vm_thread && vm->adapter->decode(vm, &record->vm, &merge->activity))
 		merge->vm = vm;
-	if (record->exit_fp || (merge->leaf && merge->leaf->is_managed))
+	if (record->vm.exit_fp || record->interpreted_frames ||
+	    (merge->leaf && merge->leaf->is_managed))
 		process_weigh_descriptor(process, merge->vm && (merge->end == WALK_AT_ROOT ||
 								merge->end == WALK_TOO_DEEP));
 }
 
-void push_user_frames(struct stack_builder *stack, struct process *process, const struct tick *tick)
+void push_user_frames(struct stack_builder *stack, struct process *process, struct tick *tick)
 {
 	struct merge merge = {
 		.stack = stack,
 		.sites = &process->sites,
 		.record = tick->record,
 		.leaf = sites_at(&process->sites, tick->record->user_pc),
-		.callers = tick->walked,
+
 		.end = tick->walk_end,
 		.is_unwound = tick->is_unwound,
 	};
 
 	if (process->probe.vm)
-		stack->labels.vm = profile_text(stack->profile, process->probe.vm->adapter->name);
+		stack->labels.vm = profile_text(stack->profile, process->probe.vm->name);
 	decode_tag(&merge, process);
+	merge.leaf_is_interpreter = weave_interpreted_frames(process, tick);
+	merge.callers = tick->walked;
+	merge.end = tick->walk_end;
 	push_innermost_frames(&merge);
 	push_rest(&merge);
 }

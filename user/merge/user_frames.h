@@ -4,5 +4,4 @@
 #include "user/merge/stack_builder.h"
 #include "user/process/process.h"
 
-void push_user_frames(struct stack_builder *stack, struct process *process,
-		      const struct tick *tick);
+void push_user_frames(struct stack_builder *stack, struct process *process, struct tick *tick);

@@ -212,11 +212,16 @@ int write_pprof(const struct profile *profile, FILE *out)
 	emit_comments(&encoder, profile->notes);
 	for (frame_id id = 0; id < profile->frames->len; id++) {
 		if (profile_frame_at(profile, id)->line)
-			g_hash_table_add(with_lines, (void *)profile_frame_at(profile, id)->module);
+			g_hash_table_add(with_lines, (void *)(profile_frame_at(profile, id)->module
+								      ?: &generated_module));
 	}
-	/* In this order, as pprof takes the first for the main program. */
-	for (unsigned i = 0; i < profile->modules->len; i++)
-		mapping_id(&encoder, profile->modules->pdata[i]);
+	/* pprof takes the first for the main program. */
+	for (unsigned i = 0; i < profile->modules->len; i++) {
+		const struct module *module = profile->modules->pdata[i];
+
+		if (*module->path == '/' && !strstr(module->path, ".so"))
+			mapping_id(&encoder, module);
+	}
 	for (frame_id id = 0; id < profile->frames->len; id++)
 		emit_location(&encoder, id);
 	for (unsigned i = 0; i < profile->stacks->len; i++)

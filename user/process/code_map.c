@@ -115,7 +115,7 @@ void code_map_move_to(struct code_map *map, const struct sample_record *tick)
 	/* A tick from before this version was found knows no size, and has only its time. */
 	bool knows_size = tick->code_map_id == map->id;
 
-	if (!map->id || (!knows_size && tick->time < change_time(&map->when_found)))
+	if (!map->id || (!knows_size && tick->header.time < change_time(&map->when_found)))
 		return;
 	switch_to_upcoming(map);
 	perf_map_advance(map->current,

@@ -62,20 +62,37 @@ static void add_line(struct profile *profile, struct source_lines *lines, frame_
 	profile_revise_frame(profile, id, frame);
 }
 
+static int compare_units(const void *a, const void *b, void *lines)
+{
+	uint64_t left = source_lines_unit_at(lines, GPOINTER_TO_SIZE(a)),
+		 right = source_lines_unit_at(lines, GPOINTER_TO_SIZE(b));
+
+	return (left > right) - (left < right);
+}
+
 static gboolean resolve_binary(void *item, void *frames, void *context)
 {
 	const struct binary *binary = item;
 	struct profile *profile = context;
-	struct source_lines *lines = source_lines_new(binary->dwarf, binary->shared_dwarf);
-	g_autoptr(GList) ids = g_hash_table_get_values(frames);
+	struct source_lines *lines = source_lines_new(binary->dwarf, binary->shared_dwarf,
+						      binary->dwarf_use == DWARF_UNLESS_COSTLY);
+	g_autoptr(GList) addresses = g_hash_table_get_keys(frames);
+	frame_id any = GPOINTER_TO_UINT(g_hash_table_lookup(frames, addresses->data));
+	const char *path = profile_frame_at(profile, any)->module->path;
 
-	if (!lines)
+	if (lines)
+		addresses = g_list_sort_with_data(addresses, compare_units, lines);
+	else
 		profile_say(
 			profile->notes,
 			"%s has no source lines: its DWARF is damaged, incomplete or over 1 GiB.",
-			profile_frame_at(profile, GPOINTER_TO_UINT(ids->data))->module->path);
-	for (const GList *id = ids; lines && id; id = id->next)
-		add_line(profile, lines, GPOINTER_TO_UINT(id->data));
+			path);
+	for (const GList *at = addresses; lines && at; at = at->next)
+		add_line(profile, lines, GPOINTER_TO_UINT(g_hash_table_lookup(frames, at->data)));
+	if (lines && source_lines_skipped_any(lines))
+		profile_say(profile->notes,
+			    "%s has a line table of over 1 MiB, which is read only with --inlines.",
+			    path);
 	source_lines_free(lines);
 	return TRUE;
 }

@@ -73,6 +73,19 @@ static bool find_symbol(struct target *target, uint64_t address, enum symbol_sco
 	return true;
 }
 
+static bool find_section(struct target *target, uint64_t address, const char *name,
+			 struct span *found)
+{
+	const struct mapping *mapping = elf_at(target, address);
+	GElf_Shdr header;
+
+	if (!mapping || !object_section(mapping->code.binary->object, name, &header))
+		return false;
+	*found = span_shifted((struct span){ header.sh_addr, header.sh_addr + header.sh_size },
+			      mapping->bias);
+	return true;
+}
+
 static int open_beside(struct target *target, uint64_t address, const char *ending)
 {
 	const struct identity *identity = space_of(target)->identity;
@@ -135,7 +148,8 @@ static void *recall(struct target *target, uint64_t address, const char *key)
 void live_target_init(struct live_target *live, struct address_space *space)
 {
 	*live = (struct live_target){
-		.target = { read_target, next_mapping, find_symbol, open_beside, remember, recall },
+		.target = { read_target, next_mapping, find_symbol, find_section, open_beside,
+			    remember, recall },
 		.space = space,
 		.memory_fd = -1,
 	};

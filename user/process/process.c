@@ -5,21 +5,24 @@
 
 /* A pc in no known code suggests a mapping that was never reported, but may also be mere junk. */
 #define MIN_LISTING_INTERVAL SECOND
+#define IDLE_TIME (50 * MILLISECOND)
 
 static struct process *create(const struct process_context *context, struct identity identity,
 			      uint64_t start_time, const struct address_space *inherited)
 {
 	struct process *process = g_new0(struct process, 1);
+	struct code_map_listener listener = { sites_on_code_entry, &process->sites };
 
 	process->context = context;
 	process->identity = identity;
 	address_space_init(&process->space, &process->identity, context->binaries, inherited);
 	live_target_init(&process->live, &process->space);
 	sites_init(&process->sites, context->profile, context->lines, &process->live,
-		   &process->code_map);
+		   &process->code_map, &process->dump);
 	unwinder_init(&process->unwinder, context->rules, &process->sites);
-	code_map_init(&process->code_map, &process->identity, start_time,
-		      (struct code_map_listener){ sites_on_code_entry, &process->sites });
+	code_map_init(&process->code_map, &process->identity, start_time, listener);
+	process->dump = (struct code_dump){ &process->identity, listener };
+	process->functions = (struct functions){ context->sampler, &process->sites };
 	return process;
 }
 
@@ -45,6 +48,7 @@ void process_map(struct process *process, const struct mapping_report *mapping)
 {
 	if (!address_space_add(&process->space, mapping))
 		return;
+	code_dump_notice(&process->dump, mapping);
 	sites_forget(&process->sites, mapping->span);
 	if (unwinder_forget(&process->unwinder, mapping->span))
 		publish_settings(process);
@@ -76,7 +80,9 @@ struct process *process_find_running(const struct process_context *context, pid_
 struct process *process_fork(struct process *parent, pid_t pid, uint64_t time)
 {
 	/* A server may compile, fork its workers and sleep, all without a tick. */
-	if (parent->space.has_generated_code && !parent->code_map.id)
+	if (parent->space.has_generated_code &&
+	    (!parent->code_map.current || parent->code_map.upcoming ||
+	     parent->last_tick + IDLE_TIME < time))
 		process_prepare(parent);
 
 	struct process *process = create(parent->context, identity_of(pid, parent->identity.pid),
@@ -100,12 +106,21 @@ void process_close_interval(struct process *process)
 	struct profile *profile = process->context->profile;
 
 	code_map_report(&process->code_map, profile);
-	vm_probe_report(&process->probe, process->identity.pid, process->code_map.id, profile);
+	code_dump_report(&process->dump, profile);
+	vm_probe_report(&process->probe, process->identity.pid,
+			process->code_map.id || process->dump.file, profile);
 	if (process->space.is_over_limit)
 		profile_say(profile->notes,
 			    "Process %d has over %d mappings of code, so its frames have no names.",
 			    process->identity.pid, MAX_MAPPINGS);
-	sites_forget(&process->sites, EVERYWHERE);
+	sites_close_interval(&process->sites);
+	functions_forget_frames(&process->functions);
+}
+
+static void refresh_dump(struct process *process)
+{
+	code_dump_refresh(&process->dump,
+			  process->probe.vm ? process->probe.vm->adapter->jitdump_line_shift : 0);
 }
 
 void process_finish(struct process *process)
@@ -113,13 +128,17 @@ void process_finish(struct process *process)
 	if (process->last_batch) {
 		code_map_refresh(&process->code_map);
 		code_map_move_to_end(&process->code_map);
+		refresh_dump(process);
+		code_dump_move_to(&process->dump, UINT64_MAX);
 	}
 	process_close_interval(process);
 
 	if (process->has_settings)
 		sampler_set_settings(process->context->sampler, process->identity.pid, NULL);
 	unwinder_clear(&process->unwinder);
+	functions_clear(&process->functions);
 	sites_clear(&process->sites);
+	code_dump_clear(&process->dump);
 	vm_probe_clear(&process->probe);
 	code_map_clear(&process->code_map);
 	live_target_clear(&process->live);
@@ -138,11 +157,14 @@ static void look_around(struct process *process, uint64_t now, bool for_code_map
 
 	bool changed = vm_probe_advance(&process->probe, &process->live, now);
 
-	sites_set_vm(&process->sites, process->probe.vm);
-	if (changed)
+	if (changed) {
+		sites_set_vm(&process->sites, process->probe.vm);
 		unwinder_set_vm(&process->unwinder, process->probe.id ? process->probe.vm : NULL);
-	if (for_code_map)
+	}
+	if (for_code_map) {
 		changed |= code_map_refresh(&process->code_map);
+		refresh_dump(process);
+	}
 	if (changed)
 		publish_settings(process);
 }
@@ -157,7 +179,7 @@ static bool needs_listing(const struct process *process, const struct sample_rec
 {
 	return process->may_lack_mappings ||
 	       (!address_space_find(&process->space, tick->user_pc) &&
-		tick->time > process->listed_at + MIN_LISTING_INTERVAL);
+		tick->header.time > process->listed_at + MIN_LISTING_INTERVAL);
 }
 
 void process_move_to(struct process *process, const struct sample_record *tick, uint64_t batch)
@@ -168,10 +190,13 @@ void process_move_to(struct process *process, const struct sample_record *tick, 
 	/* The lines of a map that it had before it was found are all in the past. */
 	if (!process->last_batch && process->listed_at && !process->code_map.id)
 		process_prepare(process);
-	look_around(process, tick->time, batch != process->last_batch);
+	look_around(process, tick->header.time, batch != process->last_batch);
 	process->last_batch = batch;
+	process->last_tick = tick->header.time;
 	process->probe.samples++;
 	code_map_move_to(&process->code_map, tick);
+	sites_move_to(&process->sites, tick->header.time,
+		      code_dump_move_to(&process->dump, tick->header.time));
 }
 
 void process_unwind(struct process *process, struct tick *tick)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/capture/sampler.h"
-#include "user/process/sites.h"
+#include "user/process/functions.h"
 #include "user/process/unwinder.h"
 #include "user/process/vm_probe.h"
 
@@ -21,13 +21,16 @@ struct process {
 	uint64_t listed_at; /* when its mappings were last read from /proc */
 	bool may_lack_mappings;
 	uint64_t last_batch; /* in which it had a tick; zero if it never had one */
+	uint64_t last_tick;
 
 	struct identity identity;
 	struct address_space space;
 	struct live_target live;
 	struct code_map code_map;
+	struct code_dump dump;
 	struct vm_probe probe;
 	struct sites sites;
+	struct functions functions;
 	struct unwinder unwinder;
 	bool has_settings;
 };

@@ -175,16 +175,24 @@ static bool ran(const struct process *process, const struct sample_record *tick)
 
 struct process *process_table_at(struct process_table *table, const struct sample_record *tick)
 {
-	pid_t pid = (pid_t)tick->pid;
+	pid_t pid = (pid_t)tick->header.pid;
 	struct process *process = find(table, pid);
 
-	if (!process || (!ran(process, tick) && process->listed_at < tick->time))
+	if (!process || (!ran(process, tick) && process->listed_at < tick->header.time))
 		process = add_running(table, pid);
 	if (!process || !ran(process, tick) || process->space.is_over_limit)
 		return NULL;
 	process_move_to(process, tick, table->batch);
-	table->vm_is_starting |= vm_probe_is_starting(&process->probe, tick->time);
+	table->vm_is_starting |= vm_probe_is_starting(&process->probe, tick->header.time);
 	return process;
+}
+
+void process_table_add_function(struct process_table *table, const struct function_record *record)
+{
+	struct process *process = find(table, (pid_t)record->header.pid);
+
+	if (process && process->probe.id == record->key.vm_id)
+		functions_add(&process->functions, process->probe.vm, record);
 }
 
 static void note_if_ended(void *pid, void *process, void *table)

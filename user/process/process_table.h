@@ -22,6 +22,7 @@ void process_table_add(struct process_table *table, pid_t pid);
 void process_table_apply(struct process_table *table, const struct side_event *event);
 /* The program of a tick with a user context, as it was then. NULL if that cannot be learned. */
 struct process *process_table_at(struct process_table *table, const struct sample_record *tick);
+void process_table_add_function(struct process_table *table, const struct function_record *record);
 struct table_wishes process_table_end_batch(struct process_table *table);
 /* See process_close_interval(). */
 void process_table_close_interval(struct process_table *table);

@@ -116,15 +116,25 @@ int procfs_list_code(pid_t pid, mapping_fn *report, void *context)
 	return 0;
 }
 
-char **procfs_command_line(pid_t pid)
+static char **read_words(pid_t pid, const char *name)
 {
 	size_t size = 0;
-	g_autofree char *text = read_text(live_thread(pid), "cmdline", &size);
+	g_autofree char *text = read_text(live_thread(pid), name, &size);
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
 
 	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
 		g_strv_builder_add(words, text + at);
 	return size ? g_strv_builder_end(words) : NULL;
+}
+
+char **procfs_command_line(pid_t pid)
+{
+	return read_words(pid, "cmdline");
+}
+
+char **procfs_environment(pid_t pid)
+{
+	return read_words(pid, "environ");
 }
 
 /* Fields count from one. The second is the process's name, which may hold anything. */

@@ -18,8 +18,9 @@ int procfs_open(pid_t pid, const char *name, int flags);
 bool procfs_status(pid_t pid, struct process_status *status);
 /* Returns 0 or -errno. */
 int procfs_list_code(pid_t pid, mapping_fn *report, void *context);
-/* NULL if it has none. */
+/* These give NULL if it has none. */
 char **procfs_command_line(pid_t pid);
+char **procfs_environment(pid_t pid);
 /* On the samples' clock; zero on failure. */
 uint64_t procfs_start_time(pid_t pid);
 /* As in a sample; zero on failure. */

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "user/process/code_frame.h"
 #include "user/symbol/demangle.h"
+#include "vmmap/range_map.h"
 #include "vmmap/x86.h"
 
 static int compare_addresses(const void *left, const void *right, void *unused)
@@ -14,29 +16,23 @@ static int compare_addresses(const void *left, const void *right, void *unused)
 }
 
 void sites_init(struct sites *sites, struct profile *profile, struct line_queue *lines,
-		struct live_target *live, const struct code_map *code_map)
+		struct live_target *live, const struct code_map *code_map,
+		const struct code_dump *dump)
 {
 	*sites = (struct sites){
 		.profile = profile,
 		.lines = lines,
 		.live = live,
 		.code_map = code_map,
+		.dump = dump,
 		.by_address = g_tree_new_full(compare_addresses, NULL, NULL, g_free),
 	};
 }
 
 void sites_clear(struct sites *sites)
 {
+	late_names_clear(&sites->late);
 	g_tree_destroy(sites->by_address);
-}
-
-static frame_id code_entry_frame(struct sites *sites, const struct code_entry *entry)
-{
-	g_autofree char *readable =
-		sites->vm ? sites->vm->adapter->code_map_name(entry->name) : NULL;
-
-	return profile_frame(sites->profile, (struct frame){ .name = readable ?: entry->name,
-							     .kind = FRAME_MANAGED });
 }
 
 static const struct module *module_of(struct sites *sites, const struct mapping *mapping)
@@ -77,7 +73,7 @@ static bool name_by_symbol(struct sites *sites, struct site *site, const struct 
 		return false;
 
 	g_autofree char *name =
-		site->is_managed
+		site->is_managed && sites->vm->adapter->symbol_name
 			? sites->vm->adapter->symbol_name(sites->vm, site->address, symbol.name)
 			: demangle(symbol.name);
 
@@ -87,17 +83,19 @@ static bool name_by_symbol(struct sites *sites, struct site *site, const struct 
 }
 
 static void name_by_code_entry(struct sites *sites, struct site *site,
-			       const struct code_entry *entry)
+			       const struct mapping *mapping, const struct code_entry *entry)
 {
-	site->is_managed = true;
+	/* In a file, an entry may be a native function that a stripped VM has named. */
+	site->is_managed |= !mapping || !mapping->code.binary;
 	site->function = entry->span;
-	site->frame = code_entry_frame(sites, entry);
+	site->frame = code_frame(sites->profile, sites->vm, entry, site->address);
 }
 
 static void name_by_place(struct sites *sites, struct site *site, const struct mapping *mapping)
 {
-	const char *own =
-		sites->vm ? sites->vm->adapter->own_symbol(sites->vm, site->address) : NULL;
+	const char *own = sites->vm && sites->vm->adapter->own_symbol
+				  ? sites->vm->adapter->own_symbol(sites->vm, site->address)
+				  : NULL;
 	g_autofree char *file = g_path_get_basename(mapping->report.path);
 	g_autofree char *place = g_strdup_printf("%s+0x%" PRIx64, file,
 						 site->address - mapping->report.span.start +
@@ -155,12 +153,35 @@ static void load_names(struct sites *sites, const struct mapping *mapping)
 			    explain_open_error(mapping->open_error));
 }
 
-bool sites_vm_manages(const struct sites *sites, uint64_t address)
+struct span sites_managed_code(const struct sites *sites, uint64_t address)
 {
 	struct target_mapping mapping;
 
-	return sites->vm && target_mapping_at(&sites->live->target, address, &mapping) &&
-	       sites->vm->adapter->is_managed(sites->vm, &mapping);
+	return sites->vm && target_mapping_at(&sites->live->target, address, &mapping)
+		       ? vm_managed_code(sites->vm, &mapping)
+		       : (struct span){ 0 };
+}
+
+static void leave_name_open(struct sites *sites, struct site *site)
+{
+	if (site->frame == NO_FRAME)
+		return;
+	if (!site->awaits_name)
+		site->frame = profile_draft_frame(sites->profile,
+						  *profile_frame_at(sites->profile, site->frame));
+	site->awaits_name = false;
+	late_names_add(&sites->late, site->address, site->frame);
+}
+
+static struct site *add_site(struct sites *sites, uint64_t address)
+{
+	struct site *site = g_new(struct site, 1);
+
+	*site = (struct site){ .address = address,
+			       .is_managed =
+				       span_contains(sites_managed_code(sites, address), address) };
+	g_tree_insert(sites->by_address, &site->address, site);
+	return site;
 }
 
 struct site *sites_at(struct sites *sites, uint64_t address)
@@ -171,30 +192,44 @@ struct site *sites_at(struct sites *sites, uint64_t address)
 		return site;
 
 	const struct mapping *mapping = address_space_find(sites->live->space, address);
-	const struct code_entry *entry = code_map_find(sites->code_map, address);
+	const struct code_entry *line = code_map_find(sites->code_map, address);
+	const struct code_entry *entry = line ?: code_dump_find(sites->dump, address);
 
 	if (!mapping && !entry)
 		return NULL;
 
-	site = g_new(struct site, 1);
-	*site = (struct site){ .address = address, .is_managed = sites_vm_manages(sites, address) };
-	g_tree_insert(sites->by_address, &site->address, site);
+	site = add_site(sites, address);
 	if (mapping)
 		load_names(sites, mapping);
 	if (mapping && name_by_symbol(sites, site, mapping))
 		return site;
 	if (entry)
-		name_by_code_entry(sites, site, entry);
+		name_by_code_entry(sites, site, mapping, entry);
 	else
 		name_by_place(sites, site, mapping);
+	if (sites->late.is_open && !line && mapping && !mapping->code.binary)
+		leave_name_open(sites, site);
 	return site;
 }
 
-enum vm_frame sites_frame_state(struct sites *sites, struct site *site)
+frame_id sites_bytecode_frame(struct sites *sites, uint64_t pc)
+{
+	const struct site *site = g_tree_lookup(sites->by_address, &pc);
+	const struct code_entry *entry = site ? NULL : code_map_find(sites->code_map, pc);
+
+	if (entry)
+		return add_site(sites, pc)->frame =
+			       code_frame(sites->profile, sites->vm, entry, pc);
+	return site ? site->frame
+		    : profile_frame(sites->profile,
+				    (struct frame){ .name = UNKNOWN_FRAME, .kind = FRAME_MANAGED });
+}
+
+enum vm_frame sites_frame_state(struct sites *sites, struct site *site, bool is_in_call)
 {
 	if (site->frame_state == VM_FRAME_UNKNOWN && site->function.end)
-		site->frame_state =
-			sites->vm->adapter->frame_at(sites->vm, site->function, site->address);
+		site->frame_state = vm_frame_at(sites->vm, &sites->live->target, site->function,
+						site->address, is_in_call);
 	return site->frame_state;
 }
 
@@ -222,11 +257,12 @@ static const char *find_entry_name(struct sites *sites, const struct site *site,
 				   const char *vm_name)
 {
 	const struct code_entry *entry = code_map_find(sites->code_map, site->address);
-	frame_id frame = entry ? code_entry_frame(sites, entry) : site->frame;
+	frame_id frame =
+		entry ? code_frame(sites->profile, sites->vm, entry, site->address) : site->frame;
 	const char *name = entry ? NULL : vm_name ?: live_target_ifunc_name(sites->live, site->address);
 
-	return name ? profile_text(sites->profile, name)
-		    : profile_frame_at(sites->profile, frame)->name;
+	return name || frame == NO_FRAME ? profile_text(sites->profile, name ?: UNKNOWN_FRAME)
+					 : profile_frame_at(sites->profile, frame)->name;
 }
 
 const char *sites_entry_name(struct sites *sites, const struct vm_activity *activity)
@@ -265,18 +301,43 @@ void sites_forget(struct sites *sites, struct span span)
 		g_tree_remove(sites->by_address, &site->address);
 }
 
+void sites_close_interval(struct sites *sites)
+{
+	sites_forget(sites, EVERYWHERE);
+	late_names_clear(&sites->late);
+}
+
 void sites_set_vm(struct sites *sites, struct vm *vm)
 {
 	if (vm != sites->vm)
 		sites_forget(sites, EVERYWHERE);
+	forget_named(sites, EVERYWHERE);
 	sites->vm = vm;
 }
 
-static void name_draft(struct sites *sites, const struct site *site, const struct code_entry *entry)
+void sites_move_to(struct sites *sites, uint64_t time, bool records_may_come)
 {
-	frame_id named = code_entry_frame(sites, entry);
+	const struct range_map *mappings = sites->live->space->mappings;
 
-	profile_revise_frame(sites->profile, site->frame, *profile_frame_at(sites->profile, named));
+	if (!late_names_move_to(&sites->late, time, records_may_come))
+		return;
+	for (const struct range *r = range_map_next(mappings, 0); r;
+	     r = range_map_next(mappings, r->span.end)) {
+		if (!((const struct mapping *)r->value)->code.binary)
+			sites_forget(sites, r->span);
+	}
+}
+
+static void name_draft(void *context, frame_id draft, uint64_t address,
+		       const struct code_entry *entry)
+{
+	struct sites *sites = context;
+	frame_id named = entry ? code_frame(sites->profile, sites->vm, entry, address) : NO_FRAME;
+
+	profile_revise_frame(
+		sites->profile, draft,
+		named == NO_FRAME ? (struct frame){ .name = UNKNOWN_FRAME, .kind = FRAME_MANAGED }
+				  : *profile_frame_at(sites->profile, named));
 }
 
 void sites_on_code_entry(void *context, const struct code_entry *entry)
@@ -287,9 +348,11 @@ void sites_on_code_entry(void *context, const struct code_entry *entry)
 		forget_named(sites, EVERYWHERE);
 		return;
 	}
+	if (entry->time)
+		late_names_apply(&sites->late, entry, name_draft, sites);
 	for (struct site *site; (site = first_site_in(sites, entry->span));) {
-		if (site->awaits_name)
-			name_draft(sites, site, entry);
+		if (site->awaits_name && !entry->time)
+			name_draft(sites, site->frame, site->address, entry);
 		g_tree_remove(sites->by_address, &site->address);
 	}
 }

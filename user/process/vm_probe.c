@@ -10,34 +10,32 @@
 #define BACK_OFF_DIVISOR 8
 #define MAX_ATTEMPT_INTERVAL (5 * SECOND)
 #define MAX_CONTRADICTIONS 100
-#define PLAIN_WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%"
 
 void vm_probe_clear(struct vm_probe *probe)
 {
 	vm_free(probe->vm);
-	g_free(probe->command);
+	g_free(probe->advice[false]);
+	g_free(probe->advice[true]);
 }
 
-static char *command_with_code_map(const struct vm *vm, pid_t pid)
+/* Asked now, as the process may be gone by the time that it is known to lack a code map. */
+static void ask_for_advice(struct vm_probe *probe, pid_t pid)
 {
-	g_auto(GStrv) argv = procfs_command_line(pid);
-	g_auto(GStrv) words =
-		vm->adapter->command_with_code_map(argv ?: (char *[]){ "PROGRAM", NULL });
+	if (!probe->vm->adapter->advise)
+		return;
 
-	for (char **word = words; *word; word++) {
-		if (**word && !(*word)[strspn(*word, PLAIN_WORD_CHARACTERS)])
-			continue;
+	g_auto(GStrv) arguments = procfs_command_line(pid);
+	g_auto(GStrv) environment = procfs_environment(pid);
+	struct vm_launch launch = { arguments ?: (char *[]){ "PROGRAM", NULL },
+				    environment ?: (char *[]){ NULL } };
 
-		g_autofree char *bare = *word;
-
-		*word = g_shell_quote(bare);
-	}
-	return g_strjoinv(" ", words);
+	probe->advice[false] = probe->vm->adapter->advise(probe->vm, &launch, false);
+	probe->advice[true] = probe->vm->adapter->advise(probe->vm, &launch, true);
 }
 
-static bool is_withdrawn(const struct vm_probe *probe)
+static bool is_given_up(const struct vm_probe *probe)
 {
-	return probe->contradictions >= MAX_CONTRADICTIONS;
+	return probe->vm->is_unsupported || probe->contradictions >= MAX_CONTRADICTIONS;
 }
 
 bool vm_probe_advance(struct vm_probe *probe, struct live_target *live, uint64_t now)
@@ -51,25 +49,26 @@ bool vm_probe_advance(struct vm_probe *probe, struct live_target *live, uint64_t
 		probe->recognised_at = now;
 		recognised = probe->vm;
 	}
-	if (!probe->vm || probe->id || is_withdrawn(probe) || now < probe->next_attempt_at)
+	if (!probe->vm || probe->id || is_given_up(probe) || now < probe->next_attempt_at)
 		return recognised;
 
 	address_space_recheck_anonymous(live->space);
 	probe->problem = probe->vm->adapter->attach(probe->vm);
+	if (!probe->problem || is_given_up(probe))
+		ask_for_advice(probe, live->space->identity->pid);
 	if (probe->problem) {
 		probe->next_attempt_at = now + MIN((now - probe->recognised_at) / BACK_OFF_DIVISOR,
 						   MAX_ATTEMPT_INTERVAL);
 		return recognised;
 	}
 	probe->id = ++last_id;
-	if (probe->vm->needs_code_map)
-		probe->command = command_with_code_map(probe->vm, live->space->identity->pid);
+
 	return true;
 }
 
 bool vm_probe_is_starting(const struct vm_probe *probe, uint64_t now)
 {
-	return probe->problem && now < probe->recognised_at + START_UP_TIME;
+	return probe->problem && !is_given_up(probe) && now < probe->recognised_at + START_UP_TIME;
 }
 
 bool vm_probe_weigh(struct vm_probe *probe, bool agrees)
@@ -78,7 +77,7 @@ bool vm_probe_weigh(struct vm_probe *probe, bool agrees)
 	if (probe->is_confirmed || !probe->id)
 		return false;
 	probe->contradictions++;
-	if (!is_withdrawn(probe))
+	if (!is_given_up(probe))
 		return false;
 	probe->id = 0;
 	probe->problem = "its threads do not hold what its code led to expect";
@@ -90,25 +89,23 @@ static void report(const struct vm_probe *probe, pid_t pid, bool has_code_map,
 {
 	/* A launcher may be a VM that execs the real one before it has fully started. */
 	bool ended_while_starting =
-		probe->problem && probe->samples && !is_withdrawn(probe) &&
+		probe->problem && probe->samples && !is_given_up(probe) &&
 		probe->next_attempt_at < probe->recognised_at + START_UP_TIME / 10;
 
 	if (!probe->vm || ended_while_starting)
 		return;
-	if (probe->problem) {
+	if (probe->problem)
 		profile_say(profile->notes,
 			    "Process %d has a %s VM, but %s. Its %" PRIu64
-			    " samples have native stacks only, with no tags.",
-			    pid, probe->vm->adapter->name, probe->problem, probe->samples);
-		return;
-	}
-	profile_say(profile->vms, "%s, process %d, %" PRIu64 " samples", probe->vm->description,
-		    pid, probe->samples);
-	if (probe->command && !has_code_map)
-		profile_say(profile->notes,
-			    "Process %d has no perf map, so its JIT code is " UNKNOWN_FRAME
-			    ". To name it, start it as: %s",
-			    pid, probe->command);
+			    " samples have %s no tags.",
+			    pid, probe->vm->name, probe->problem, probe->samples,
+			    has_code_map ? "the names in its code map, but"
+					 : "native stacks only, with");
+	else
+		profile_say(profile->vms, "%s, process %d, %" PRIu64 " samples",
+			    probe->vm->description, pid, probe->samples);
+	if (probe->advice[has_code_map])
+		profile_say(profile->notes, "Process %d %s", pid, probe->advice[has_code_map]);
 }
 
 void vm_probe_report(struct vm_probe *probe, pid_t pid, bool has_code_map, struct profile *profile)

@@ -9,7 +9,7 @@ struct vm_probe {
 	struct vm *vm;	     /* NULL until one is recognised */
 	uint32_t id;	     /* of the descriptor; zero unless attached */
 	const char *problem; /* why a recognised VM is not attached */
-	char *command;	     /* that would give a JIT its code map */
+	char *advice[2];     /* for when it has no code map, and for when it has one */
 
 	bool has_new_code;
 	uint64_t recognised_at, next_attempt_at;

@@ -11,6 +11,8 @@
 #define LOST_FRAME "[lost]"
 
 typedef uint32_t frame_id;
+/* Of code that a stack leaves out. */
+#define NO_FRAME UINT32_MAX
 
 enum frame_kind {
 	FRAME_PROCESS,

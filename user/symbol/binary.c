@@ -40,8 +40,8 @@ static void find_dwarf(struct binary *binary, struct debug_files *files, int roo
 	binary->shared_dwarf = debug_files_find_shared(files, source, root_fd);
 }
 
-const char *binary_load_names(struct binary *binary, struct debug_files *files, bool reads_dwarf,
-			      struct object_place place)
+const char *binary_load_names(struct binary *binary, struct debug_files *files,
+			      enum dwarf_use dwarf, struct object_place place)
 {
 	struct symbol unused;
 
@@ -58,7 +58,8 @@ const char *binary_load_names(struct binary *binary, struct debug_files *files, 
 
 	binary->has_names = object_is_unchanged(binary->object) &&
 			    (!binary->debug_file || object_is_unchanged(binary->debug_file));
-	if (binary->has_names && reads_dwarf)
+	binary->dwarf_use = dwarf;
+	if (binary->has_names && dwarf != DWARF_UNUSED)
 		find_dwarf(binary, files, place.root_fd);
 	return binary->has_names ? NULL : "has no names: it was changed before they were read";
 }

@@ -17,6 +17,7 @@ struct binary {
 	struct object *debug_file;
 	const struct object *dwarf; /* whichever of the two has it, if lines are wanted; or NULL */
 	struct object *shared_dwarf;
+	enum dwarf_use dwarf_use;
 };
 
 /* Takes over `object`. NULL gives NULL. */
@@ -25,6 +26,6 @@ void binary_free(struct binary *binary);
 
 /* Does its work once, when the first sample needs it. Returns NULL, or what the user should know.
  */
-const char *binary_load_names(struct binary *binary, struct debug_files *files, bool reads_dwarf,
-			      struct object_place place);
+const char *binary_load_names(struct binary *binary, struct debug_files *files,
+			      enum dwarf_use dwarf, struct object_place place);
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *found);

@@ -16,7 +16,7 @@ struct binary_cache {
 	GHashTable *binaries; /* of struct cached_binary, by file and offset */
 	struct binary *vdso;
 	struct debug_files *debug_files;
-	bool reads_dwarf;
+	enum dwarf_use dwarf;
 };
 
 static void free_cached(void *cached)
@@ -37,7 +37,7 @@ int binary_cache_new(const struct debug_options *options, struct binary_cache **
 		.binaries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_cached),
 		.vdso = binary_new(object_open_vdso()),
 		.debug_files = debug_files,
-		.reads_dwarf = options->reads_dwarf,
+		.dwarf = options->dwarf,
 	};
 	return 0;
 }
@@ -115,7 +115,7 @@ void mapped_code_release(struct mapped_code code)
 const char *binary_cache_load_names(struct binary_cache *cache, struct binary *binary,
 				    struct object_place place)
 {
-	return binary_load_names(binary, cache->debug_files, cache->reads_dwarf, place);
+	return binary_load_names(binary, cache->debug_files, cache->dwarf, place);
 }
 
 bool binary_cache_trim(struct binary_cache *cache)

@@ -3,10 +3,16 @@
 
 #include "user/symbol/object.h"
 
+enum dwarf_use {
+	DWARF_UNUSED,
+	DWARF_UNLESS_COSTLY,
+	DWARF_AT_ANY_COST
+};
+
 struct debug_options {
 	GPtrArray *folders;	     /* searched, with their subfolders, by build id */
 	const char *debuginfod_urls; /* or NULL */
-	bool reads_dwarf;
+	enum dwarf_use dwarf;
 };
 
 /* Where a process has the file. */

@@ -41,15 +41,40 @@ static void terminate_texts(const struct object *object)
 	}
 }
 
+/* libdw would read, and unpack, all that it knows of. */
+static void hide_unneeded(const struct object *object)
+{
+	static const char *const prefixes[] = { ".debug_loc", ".debug_mac", ".debug_pub",
+						".debug_aranges", ".debug_types" };
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = object_next_section(object, at, SHT_PROGBITS, &header));) {
+		for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+			if (g_str_has_prefix(object_section_name(object, &header), prefixes[i]))
+				header.sh_type = SHT_NOBITS;
+		}
+		if (header.sh_type == SHT_NOBITS)
+			gelf_update_shdr(at, &header);
+	}
+}
+
 /* libelf keeps what it has read for as long as the file is open, so this opens it anew. */
 bool dwarf_file_open(struct dwarf_file *file, const struct object *object)
 {
 	file->object = object && object_is_unchanged(object) ? object_open(object->fd) : NULL;
 	if (!file->object || !is_within_limit(file->object))
 		return false;
+	hide_unneeded(file->object);
 	file->dwarf = dwarf_begin_elf(file->object->elf, DWARF_C_READ, NULL);
 	if (file->dwarf)
 		terminate_texts(file->object);
+	return file->dwarf;
+}
+
+bool dwarf_file_reopen(struct dwarf_file *file)
+{
+	dwarf_end(file->dwarf);
+	file->dwarf = dwarf_begin_elf(file->object->elf, DWARF_C_READ, NULL);
 	return file->dwarf;
 }
 

@@ -15,4 +15,6 @@ struct dwarf_file {
 
 /* Close it afterwards, even if this fails. */
 bool dwarf_file_open(struct dwarf_file *file, const struct object *object);
+/* Frees what libdw has decoded, which nothing else does. */
+bool dwarf_file_reopen(struct dwarf_file *file);
 void dwarf_file_close(struct dwarf_file *file);

@@ -38,6 +38,18 @@ static void read_segments(struct object *object)
 	}
 }
 
+static void find_plt(struct object *object)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *at = NULL; (at = object_next_section(object, at, SHT_PROGBITS, &header));) {
+		if ((header.sh_flags & SHF_EXECINSTR) &&
+		    strstr(object_section_name(object, &header), "plt"))
+			span_widen(&object->plt, (struct span){ header.sh_addr,
+								header.sh_addr + header.sh_size });
+	}
+}
+
 char *build_id_text(const uint8_t *bytes, ssize_t size)
 {
 	if (size <= 0 || size > MAX_BUILD_ID_SIZE)
@@ -122,6 +134,7 @@ struct object *object_open(int fd)
 		return NULL;
 	}
 	read_segments(object);
+	find_plt(object);
 
 	const void *id = NULL;
 	ssize_t id_size = dwelf_elf_gnu_build_id(object->elf, &id);
@@ -226,6 +239,16 @@ const char *object_section_name(const struct object *object, const GElf_Shdr *he
 	return elf_getshdrstrndx(object->elf, &names) ? "" : elf_strptr(object->elf, names, header->sh_name) ?: "";
 }
 
+Elf_Scn *object_next_section(const struct object *object, Elf_Scn *after, GElf_Word type,
+			     GElf_Shdr *header)
+{
+	while ((after = elf_nextscn(object->elf, after)) && gelf_getshdr(after, header)) {
+		if (header->sh_type == type)
+			return after;
+	}
+	return NULL;
+}
+
 static Elf_Scn *find_section(const struct object *object, const char *name, GElf_Shdr *header)
 {
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, header);) {
@@ -273,4 +296,18 @@ bool object_read_constant(const struct object *object, uint64_t address, void *i
 				     (off_t)(segment->file_offset + offset)) == (ssize_t)size;
 	}
 	return false;
+}
+
+void object_read_code(const struct object *object, uint64_t address, void *into, size_t size)
+{
+	memset(into, 0xff, size);
+	for (unsigned i = 0; i < object->segments->len; i++) {
+		const struct segment *segment = &g_array_index(object->segments, struct segment, i);
+		uint64_t start = MAX(address, segment->span.start),
+			 end = MIN(address + size, segment->span.start + segment->file_size);
+
+		if (segment->is_code && start < end)
+			object_read_constant(object, start, (char *)into + (start - address),
+					     end - start);
+	}
 }

@@ -25,6 +25,7 @@ struct object {
 	GArray *segments;
 	struct span image; /* all segments */
 	struct span data;  /* the writable ones */
+	struct span plt;   /* all sections of stubs */
 };
 
 /* These return NULL for anything but an ELF file within the limits. None takes over `fd`. */
@@ -46,6 +47,9 @@ bool object_is_unchanged(const struct object *object);
 bool object_has_section(const struct object *object, const char *name);
 /* NULL if there is none, or if it is too large to read. */
 Elf_Scn *object_section(const struct object *object, const char *name, GElf_Shdr *header);
+/* The next of a type; `after` may be NULL. */
+Elf_Scn *object_next_section(const struct object *object, Elf_Scn *after, GElf_Word type,
+			     GElf_Shdr *header);
 const char *object_section_name(const struct object *object, const GElf_Shdr *header);
 
 /* The code segment that a mapping of `size` bytes at `file_offset` shows, or NULL. */
@@ -53,6 +57,9 @@ const struct segment *object_code_at(const struct object *object, uint64_t file_
 				     uint64_t size);
 /* Reads from a segment that is never written, so that the file can stand in for memory. */
 bool object_read_constant(const struct object *object, uint64_t address, void *into, size_t size);
+
+/* Reads what is code, and fills the rest with ones. */
+void object_read_code(const struct object *object, uint64_t address, void *into, size_t size);
 
 /* In hexadecimal; NULL if it is empty or absurdly long. */
 char *build_id_text(const uint8_t *bytes, ssize_t size);

@@ -34,18 +34,6 @@ static void find_stubs(const struct object *object, const char *section_name, GH
 	}
 }
 
-static const char *symbol_name(Elf *elf, size_t table, size_t index)
-{
-	Elf_Scn *section = elf_getscn(elf, table);
-	GElf_Shdr header;
-	GElf_Sym symbol;
-
-	if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM ||
-	    !gelf_getsym(elf_getdata(section, NULL), (int)index, &symbol))
-		return NULL;
-	return elf_strptr(elf, header.sh_link, symbol.st_name);
-}
-
 void plt_list_stubs(const struct object *object, plt_stub_fn *report, void *context)
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
@@ -56,9 +44,8 @@ void plt_list_stubs(const struct object *object, plt_stub_fn *report, void *cont
 	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
 		find_stubs(object, sections[i], by_slot);
 
-	for (Elf_Scn *at = NULL;
-	     (at = elf_nextscn(object->elf, at)) && gelf_getshdr(at, &header);) {
-		Elf_Data *data = header.sh_type == SHT_RELA ? elf_getdata(at, NULL) : NULL;
+	for (Elf_Scn *at = NULL; (at = object_next_section(object, at, SHT_RELA, &header));) {
+		Elf_Data *data = elf_getdata(at, NULL);
 
 		for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
 			void *slot = GSIZE_TO_POINTER(relocation.r_offset);
@@ -69,10 +56,8 @@ void plt_list_stubs(const struct object *object, plt_stub_fn *report, void *cont
 			if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
 				stub->resolver = relocation.r_addend;
 			else
-				stub->callee = symbol_name(object->elf, header.sh_link,
-							   GELF_R_SYM(relocation.r_info));
-			if (stub->resolver || (stub->callee && *stub->callee))
-				report(context, stub);
+				stub->callee = GELF_R_SYM(relocation.r_info);
+			report(context, stub);
 			g_hash_table_remove(by_slot, slot);
 		}
 	}

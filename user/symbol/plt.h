@@ -8,8 +8,8 @@
 struct plt_stub {
 	uint64_t address;
 	uint32_t size;
-	const char *callee;
-	uint64_t resolver; /* of the ifunc that it calls, when `callee` is NULL */
+	uint32_t callee;   /* its index among the dynamic symbols */
+	uint64_t resolver; /* of the ifunc that it calls, when `callee` is zero */
 };
 
 typedef void plt_stub_fn(void *context, const struct plt_stub *stub);

@@ -11,6 +11,10 @@
 #include "vmmap/range_map.h"
 
 #define MAX_NESTING 128
+/* libdw keeps some 100 bytes for each. */
+#define MAX_KEPT_ROWS 50000
+/* It decodes a table whole, into 25 times its size. Link-time optimisation makes such tables. */
+#define COSTLY_TABLE_SIZE (1024 * 1024)
 
 struct unit {
 	Dwarf_Die die;
@@ -20,6 +24,8 @@ struct unit {
 struct source_lines {
 	struct dwarf_file own, shared;
 	struct range_map *units;
+	size_t kept_rows;
+	bool skips_costly_units, skipped_any;
 };
 
 /* Takes the caller's reference to `value`. */
@@ -72,10 +78,12 @@ static bool open_shared(struct source_lines *lines, const struct object *shared)
 	return true;
 }
 
-struct source_lines *source_lines_new(const struct object *object, const struct object *shared)
+struct source_lines *source_lines_new(const struct object *object, const struct object *shared,
+				      bool skips_costly_units)
 {
 	struct source_lines *lines = g_new0(struct source_lines, 1);
 
+	lines->skips_costly_units = skips_costly_units;
 	lines->units = range_map_new(clear_unit);
 	if (!dwarf_file_open(&lines->own, object) || !open_shared(lines, shared)) {
 		source_lines_free(lines);
@@ -140,7 +148,8 @@ static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name)
 }
 
 /* An inlined call says where its caller stands, so each place is completed by the next one in. */
-static void find_places(struct unit *unit, uint64_t address, GArray *places)
+static void find_places(struct source_lines *lines, struct unit *unit, uint64_t address,
+			GArray *places)
 {
 	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
 	struct source_place place = { 0 };
@@ -150,6 +159,11 @@ static void find_places(struct unit *unit, uint64_t address, GArray *places)
 	if (!row || dwarf_getsrcfiles(&unit->die, &files, NULL))
 		return;
 	if (!unit->functions) {
+		Dwarf_Lines *rows;
+		size_t count = 0;
+
+		dwarf_getsrclines(&unit->die, &rows, &count);
+		lines->kept_rows += count;
 		unit->functions = range_map_new(NULL);
 		index_functions(unit->functions, &unit->die, 0);
 	}
@@ -176,12 +190,57 @@ static void find_places(struct unit *unit, uint64_t address, GArray *places)
 	g_array_append_val(places, place);
 }
 
+uint64_t source_lines_unit_at(const struct source_lines *lines, uint64_t address)
+{
+	struct unit *unit = range_map_find(lines->units, address);
+
+	return unit ? dwarf_dieoffset(&unit->die) : 0;
+}
+
+static void forget_units(struct source_lines *lines)
+{
+	range_map_free(lines->units);
+	lines->units = range_map_new(clear_unit);
+	lines->kept_rows = 0;
+	if (!dwarf_file_reopen(&lines->own))
+		return;
+	if (lines->shared.dwarf)
+		dwarf_setalt(lines->own.dwarf, lines->shared.dwarf);
+	index_units(lines);
+}
+
+static bool is_costly(const struct source_lines *lines, struct unit *unit)
+{
+	GElf_Shdr header;
+	const Elf_Data *tables =
+		elf_getdata(object_section(lines->own.object, ".debug_line", &header), NULL);
+	Dwarf_Word offset = number_attribute(&unit->die, DW_AT_stmt_list);
+	uint32_t size = 0;
+
+	if (tables && offset < tables->d_size && tables->d_size - offset >= sizeof(size))
+		memcpy(&size, (const char *)tables->d_buf + offset, sizeof(size));
+	return size > COSTLY_TABLE_SIZE;
+}
+
+bool source_lines_skipped_any(const struct source_lines *lines)
+{
+	return lines->skipped_any;
+}
+
 GArray *source_lines_at(struct source_lines *lines, uint64_t address)
 {
 	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct source_place));
 	struct unit *unit = range_map_find(lines->units, address);
 
+	if (unit && !unit->functions && lines->skips_costly_units && is_costly(lines, unit)) {
+		lines->skipped_any = true;
+		return places;
+	}
+	if (unit && !unit->functions && lines->kept_rows > MAX_KEPT_ROWS) {
+		forget_units(lines);
+		unit = range_map_find(lines->units, address);
+	}
 	if (unit)
-		find_places(unit, address, places);
+		find_places(lines, unit, address, places);
 	return places;
 }

@@ -12,7 +12,11 @@ struct source_place {
 struct source_lines;
 
 /* NULL if the DWARF cannot be read. `shared` is the file that dwz made, if there is one. */
-struct source_lines *source_lines_new(const struct object *object, const struct object *shared);
+struct source_lines *source_lines_new(const struct object *object, const struct object *shared,
+				      bool skips_costly_units);
+bool source_lines_skipped_any(const struct source_lines *lines);
 void source_lines_free(struct source_lines *lines);
-/* Of struct source_place, the physical function first; empty if the address has no line. */
+/* Ask for the addresses of one unit together, as few units are kept. */
+uint64_t source_lines_unit_at(const struct source_lines *lines, uint64_t address);
+/* Of struct source_place, the physical function first, until the next call. It may be empty. */
 GArray *source_lines_at(struct source_lines *lines, uint64_t address);

@@ -1,71 +1,54 @@
 #include "user/symbol/symbol_table.h"
 
-#include <glib.h>
-
 #include "user/symbol/go_functions.h"
 #include "user/symbol/plt.h"
+#include "user/symbol/string_table.h"
 
-#define MAX_CALLEE_SIZE 1024
-/* A million symbols can share one enormous name. */
-#define COMPARED_SIZE 256
+#define MAX_ALIASES 32
+/* A million stubs can share one enormous name. */
+#define MAX_MADE_NAME_SIZE 256
+#define MAX_UNSIZED_FUNCTION 512
+
+enum origin {
+	EXPORTED,
+	OWN,
+	DEBUG_FILE,
+	SOURCE_COUNT,
+	MADE = SOURCE_COUNT
+};
+
+/* A section of symbols. */
+struct source {
+	Elf_Data *symbols; /* NULL if there is none */
+	struct string_table names;
+	bool is_opened;
+};
 
 struct function {
 	uint64_t start;
-	uint32_t size;
-	uint8_t rank; /* among the names of one address, the lowest wins */
-	bool is_resolver;
-	const char *name;
+	uint32_t size; /* zero if the file does not say */
+	uint32_t origin : 2;
+	uint32_t index : 30; /* among its origin's symbols */
 };
 
 struct symbol_table {
-	const struct object *object;
-	Elf *debug_elf; /* or NULL */
-	GStringChunk *made_names;
-	GArray *functions;		   /* by address, one for each; NULL until needed */
-	GArray *ifunc_slots;		   /* likewise */
+	const struct object *object, *debug_file;
+	struct source sources[SOURCE_COUNT];
+	GPtrArray *made_names;
+	/* These are NULL until needed. */
+	GArray *functions, *stubs; /* by address */
+	GArray *ifunc_slots;
+	GHashTable *chosen_names;	   /* by address */
 	GHashTable *found[SYMBOL_ANY + 1]; /* name to struct span, or to NULL */
 };
-
-/* Iterates over the defined symbols of all sections of one type. */
-struct cursor {
-	Elf *elf;
-	GElf_Word type;
-	Elf_Scn *section;
-	GElf_Shdr header;
-	Elf_Data *data;
-	int index;
-};
-
-static bool next_section(struct cursor *at)
-{
-	while ((at->section = elf_nextscn(at->elf, at->section))) {
-		if (gelf_getshdr(at->section, &at->header) && at->header.sh_type == at->type &&
-		    (at->data = elf_getdata(at->section, NULL)))
-			return true;
-	}
-	return false;
-}
-
-static const char *next_symbol(struct cursor *at, GElf_Sym *symbol)
-{
-	/* ELF allows one table of each type. */
-	if (!at->data && !next_section(at))
-		return NULL;
-	while (gelf_getsym(at->data, at->index++, symbol)) {
-		const char *name = elf_strptr(at->elf, at->header.sh_link, symbol->st_name);
-
-		if (name && *name && symbol->st_shndx != SHN_UNDEF)
-			return name;
-	}
-	return NULL;
-}
 
 struct symbol_table *symbol_table_new(const struct object *object)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
 
 	table->object = object;
-	table->made_names = g_string_chunk_new(1024);
+	table->made_names = g_ptr_array_new_with_free_func(g_free);
+	table->chosen_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
 		table->found[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	return table;
@@ -73,28 +56,73 @@ struct symbol_table *symbol_table_new(const struct object *object)
 
 void symbol_table_add_debug_file(struct symbol_table *table, const struct object *debug_file)
 {
-	table->debug_elf = debug_file->elf;
+	table->debug_file = debug_file;
 }
 
 void symbol_table_free(struct symbol_table *table)
 {
-	g_string_chunk_free(table->made_names);
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		string_table_clear(&table->sources[i].names);
+	g_ptr_array_unref(table->made_names);
 	g_clear_pointer(&table->functions, g_array_unref);
+	g_clear_pointer(&table->stubs, g_array_unref);
 	g_clear_pointer(&table->ifunc_slots, g_array_unref);
+	g_hash_table_unref(table->chosen_names);
 	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
 		g_hash_table_unref(table->found[i]);
 	g_free(table);
 }
 
-/* Prefers the name that programs call: "read" to "__read" or "read@VERSION", and global to local.
- */
-static uint8_t rank(const GElf_Sym *symbol, const char *name)
+static const struct source *source_of(struct symbol_table *table, enum origin origin)
 {
-	return 4 * (name[0] != '_'   ? 0
-		    : name[1] != '_' ? 1
-				     : 2) +
-	       2 * !!memchr(name, '@', strnlen(name, COMPARED_SIZE)) +
-	       (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+	const struct object *object = origin == DEBUG_FILE ? table->debug_file : table->object;
+	struct source *source = &table->sources[origin];
+	GElf_Shdr header;
+
+	if (source->is_opened || !object)
+		return source;
+	source->is_opened = true;
+
+	Elf_Scn *section = object_next_section(
+		object, NULL, origin == EXPORTED ? SHT_DYNSYM : SHT_SYMTAB, &header);
+
+	if (section && (source->symbols = elf_getdata(section, NULL)))
+		string_table_init(&source->names, object, header.sh_link);
+	return source;
+}
+
+static void add_functions(struct symbol_table *table, enum origin origin)
+{
+	Elf_Data *symbols = source_of(table, origin)->symbols;
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+		int type = GELF_ST_TYPE(symbol.st_info);
+		struct function function = { symbol.st_value, MIN(symbol.st_size, UINT32_MAX),
+					     origin, i };
+
+		if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_name &&
+		    symbol.st_shndx != SHN_UNDEF)
+			g_array_append_val(table->functions, function);
+	}
+}
+
+/* Takes over `name`. */
+static void add_made(struct symbol_table *table, GArray *list, struct span span, char *name)
+{
+	struct function function = { span.start, span.end - span.start, MADE,
+				     table->made_names->len };
+
+	g_ptr_array_add(table->made_names, name);
+	g_array_append_val(list, function);
+}
+
+static void add_go_function(void *context, const struct symbol *symbol)
+{
+	struct symbol_table *table = context;
+
+	add_made(table, table->functions, symbol->span,
+		 g_strndup(symbol->name, strnlen(symbol->name, MAX_MADE_NAME_SIZE)));
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -103,56 +131,43 @@ static int compare_functions(const void *left, const void *right)
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
-	if ((a->size > 1) != (b->size > 1))
-		return a->size > 1 ? -1 : 1;
-	if (a->rank != b->rank)
-		return a->rank - b->rank;
-	return (int)(strnlen(a->name, COMPARED_SIZE) - strnlen(b->name, COMPARED_SIZE))
-		       ?: strncmp(a->name, b->name, COMPARED_SIZE);
+	return (a->size < b->size) - (a->size > b->size);
 }
 
-static void add_functions(struct symbol_table *table, Elf *elf, GElf_Word section_type)
+static void sort_functions(GArray *functions)
 {
-	struct cursor at = { .elf = elf, .type = section_type };
-	GElf_Sym symbol;
+	g_array_sort(functions, compare_functions);
 
-	for (const char *name; (name = next_symbol(&at, &symbol));) {
-		int type = GELF_ST_TYPE(symbol.st_info);
-		struct function function = {
-			.start = symbol.st_value,
-			/* With no size, as the signal trampoline has, it names its first byte. */
-			.size = CLAMP(symbol.st_size, 1, UINT32_MAX),
-			.rank = rank(&symbol, name),
-			.is_resolver = type == STT_GNU_IFUNC,
-			.name = name,
-		};
-
-		if (type == STT_FUNC || type == STT_GNU_IFUNC)
-			g_array_append_val(table->functions, function);
-	}
-}
-
-static void sort_functions(struct symbol_table *table)
-{
-	g_array_sort(table->functions, compare_functions);
-
-	struct function *all = (struct function *)table->functions->data;
+	struct function *all = (struct function *)functions->data;
 	unsigned kept = 0;
 
-	for (unsigned i = 0; i < table->functions->len; i++) {
-		/* Aliases go, and so do labels inside a function. */
-		if (!kept ||
-		    (all[i].start != all[kept - 1].start &&
-		     (all[i].size > 1 || all[i].start - all[kept - 1].start >= all[kept - 1].size)))
+	/* A label inside a function is no function. */
+	for (unsigned i = 0; i < functions->len; i++) {
+		if (!kept || all[i].size ||
+		    all[i].start - all[kept - 1].start >= all[kept - 1].size)
 			all[kept++] = all[i];
 	}
-	g_array_set_size(table->functions, kept);
+	g_array_set_size(functions, kept);
 }
 
-static const struct function *find_function(const struct symbol_table *table, uint64_t address)
+static GArray *functions_of(struct symbol_table *table)
 {
-	const struct function *all = (struct function *)table->functions->data;
-	size_t low = 0, high = table->functions->len;
+	if (table->functions)
+		return table->functions;
+	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
+	add_functions(table, source_of(table, OWN)->symbols ? OWN : EXPORTED);
+	add_functions(table, DEBUG_FILE);
+	if (!table->debug_file && !source_of(table, OWN)->symbols)
+		go_list_functions(table->object, add_go_function, table);
+	sort_functions(table->functions);
+	return table->functions;
+}
+
+/* The first and longest of those with the highest start up to `address`; or NULL. */
+static const struct function *function_before(const GArray *functions, uint64_t address)
+{
+	const struct function *all = (struct function *)functions->data;
+	size_t low = 0, high = functions->len;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -162,83 +177,131 @@ static const struct function *find_function(const struct symbol_table *table, ui
 		else
 			high = middle;
 	}
-	return low && address - all[low - 1].start < all[low - 1].size ? &all[low - 1] : NULL;
+	for (int aliases = 1;
+	     aliases < MAX_ALIASES && low > 1 && all[low - 2].start == all[low - 1].start;
+	     aliases++)
+		low--;
+	return low ? &all[low - 1] : NULL;
 }
 
-static void add_go_function(void *functions, const struct symbol *symbol)
+/* Prefers the name that programs call: "read" to "__read" or "read@VERSION", and the shorter. */
+static size_t rank(const char *name, bool is_local)
 {
-	struct function function = { .start = symbol->span.start,
-				     .size = symbol->span.end - symbol->span.start,
-				     .name = symbol->name };
+	size_t class = 4 * MIN(strspn(name, "_"), 2) + 2 * !!strchr(name, '@') + is_local;
 
-	g_array_append_val(functions, function);
+	return class * (MAX_SYMBOL_SIZE + 1) + strlen(name);
 }
 
-struct stub_list {
-	struct symbol_table *table;
-	GArray *functions;
-};
+static char *read_name(struct symbol_table *table, const struct function *function,
+		       GElf_Sym *symbol)
+{
+	*symbol = (GElf_Sym){ 0 };
+	if (function->origin == MADE)
+		return g_strdup(table->made_names->pdata[function->index]);
+
+	const struct source *source = source_of(table, function->origin);
+
+	gelf_getsym(source->symbols, function->index, symbol);
+	return string_table_read(&source->names, symbol->st_name);
+}
+
+static char *choose_name(struct symbol_table *table, const GArray *list,
+			 const struct function *first)
+{
+	const struct function *end =
+		MIN(first + MAX_ALIASES, (struct function *)list->data + list->len);
+	size_t best_rank = SIZE_MAX;
+	char *best = NULL;
+	GElf_Sym symbol;
+
+	for (const struct function *at = first; at < end && at->start == first->start; at++) {
+		g_autofree char *name = read_name(table, at, &symbol);
+		size_t its_rank =
+			name ? rank(name, GELF_ST_BIND(symbol.st_info) == STB_LOCAL) : SIZE_MAX;
+
+		if (its_rank < best_rank || (its_rank == best_rank && g_strcmp0(name, best) < 0)) {
+			g_free(best);
+			best = g_steal_pointer(&name);
+			best_rank = its_rank;
+		}
+	}
+	return best;
+}
+
+static bool find_in(struct symbol_table *table, const GArray *list, uint64_t address,
+		    struct symbol *found)
+{
+	const struct function *function = function_before(list, address);
+	void *name;
+
+	/* With no size, as the signal trampoline has, it names its first byte. */
+	if (!function || address - function->start >= MAX(function->size, 1))
+		return false;
+	if (!g_hash_table_lookup_extended(table->chosen_names, GSIZE_TO_POINTER(function->start),
+					  NULL, &name)) {
+		name = choose_name(table, list, function);
+		g_hash_table_insert(table->chosen_names, GSIZE_TO_POINTER(function->start), name);
+	}
+	*found = (struct symbol){ { function->start, function->start + MAX(function->size, 1) },
+				  name };
+	return name;
+}
 
 static void add_stub(void *context, const struct plt_stub *stub)
 {
-	struct stub_list *list = context;
-	const struct function *resolver =
-		stub->callee ? NULL : find_function(list->table, stub->resolver);
+	struct symbol_table *table = context;
+	const struct source *exported = source_of(table, EXPORTED);
+	struct symbol resolver = { 0 };
+	GElf_Sym symbol;
+	g_autofree char *callee =
+		stub->callee && gelf_getsym(exported->symbols, (int)stub->callee, &symbol)
+			? string_table_read(&exported->names, symbol.st_name)
+			: NULL;
 
-	if (!stub->callee && !resolver)
-		return;
-
-	g_autofree char *name =
-		g_strdup_printf("%.*s" PLT_SUFFIX, MAX_CALLEE_SIZE, stub->callee ?: resolver->name);
-	struct function function = {
-		.start = stub->address,
-		.size = stub->size,
-		.name = g_string_chunk_insert(list->table->made_names, name),
-	};
-
-	g_array_append_val(list->functions, function);
-}
-
-static const struct function *function_at(struct symbol_table *table, uint64_t address)
-{
-	if (table->functions)
-		return find_function(table, address);
-
-	g_autoptr(GArray) stubs = g_array_new(FALSE, FALSE, sizeof(struct function));
-
-	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
-	add_functions(table, table->object->elf, SHT_SYMTAB);
-	add_functions(table, table->object->elf, SHT_DYNSYM);
-	add_functions(table, table->debug_elf, SHT_SYMTAB);
-	if (!table->debug_elf && !object_has_section(table->object, ".symtab"))
-		go_list_functions(table->object, add_go_function, table->functions);
-	sort_functions(table);
-	plt_list_stubs(table->object, add_stub, &(struct stub_list){ table, stubs });
-	g_array_append_vals(table->functions, stubs->data, stubs->len);
-	sort_functions(table);
-	return find_function(table, address);
+	if (callee ||
+	    (stub->resolver && find_in(table, table->functions, stub->resolver, &resolver)))
+		add_made(table, table->stubs,
+			 (struct span){ stub->address, stub->address + stub->size },
+			 g_strdup_printf("%.*s" PLT_SUFFIX, MAX_MADE_NAME_SIZE,
+					 callee ?: resolver.name));
 }
 
 bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found)
 {
-	const struct function *function = function_at(table, address);
-
-	if (function)
-		*found = (struct symbol){ { function->start, function->start + function->size },
-					  function->name };
-	return function;
+	if (find_in(table, functions_of(table), address, found))
+		return true;
+	if (!table->stubs && span_contains(table->object->plt, address)) {
+		table->stubs = g_array_new(FALSE, FALSE, sizeof(struct function));
+		plt_list_stubs(table->object, add_stub, table);
+		sort_functions(table->stubs);
+	}
+	return table->stubs && find_in(table, table->stubs, address, found);
 }
 
-static struct span *search(Elf *elf, GElf_Word section_type, const char *wanted)
+bool symbol_table_unsized_before(struct symbol_table *table, uint64_t address, struct span *found)
 {
-	struct cursor at = { .elf = elf, .type = section_type };
+	const struct function *function = function_before(functions_of(table), address);
+
+	if (!function || function->size)
+		return false;
+	*found = (struct span){ function->start, function->start + MAX_UNSIZED_FUNCTION };
+	return span_contains(*found, address);
+}
+
+static struct span *search(struct symbol_table *table, enum origin origin, const char *name)
+{
+	const struct source *source = source_of(table, origin);
+	g_autoptr(GArray) offsets = string_table_search(&source->names, name);
 	GElf_Sym symbol;
 
-	for (const char *name; (name = next_symbol(&at, &symbol));) {
-		struct span span = { symbol.st_value, symbol.st_value + symbol.st_size };
-
-		if (!strcmp(name, wanted))
-			return g_memdup2(&span, sizeof(span));
+	for (int i = 0; offsets->len && gelf_getsym(source->symbols, i, &symbol); i++) {
+		for (unsigned match = 0; match < offsets->len; match++) {
+			if (symbol.st_name == g_array_index(offsets, uint32_t, match) &&
+			    symbol.st_shndx != SHN_UNDEF)
+				return g_memdup2(&(struct span){ symbol.st_value,
+								 symbol.st_value + symbol.st_size },
+						 sizeof(struct span));
+		}
 	}
 	return NULL;
 }
@@ -249,10 +312,10 @@ bool symbol_table_find(struct symbol_table *table, enum symbol_scope scope, cons
 	struct span *span;
 
 	if (!g_hash_table_lookup_extended(table->found[scope], name, NULL, (void **)&span)) {
-		span = search(table->object->elf, SHT_DYNSYM, name);
-		if (!span && scope == SYMBOL_ANY)
-			span = search(table->object->elf, SHT_SYMTAB, name)
-				       ?: search(table->debug_elf, SHT_SYMTAB, name);
+		span = scope == SYMBOL_ANY
+			       ? search(table, OWN, name) ?: search(table, DEBUG_FILE, name)
+			       : NULL;
+		span = span ?: search(table, EXPORTED, name);
 		g_hash_table_insert(table->found[scope], g_strdup(name), span);
 	}
 	if (span)
@@ -263,27 +326,27 @@ bool symbol_table_find(struct symbol_table *table, enum symbol_scope scope, cons
 static void add_ifunc_slots(struct symbol_table *table, Elf_Data *relocations)
 {
 	GElf_Rela relocation;
+	struct symbol resolver;
 
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-		if (GELF_R_TYPE(relocation.r_info) != R_X86_64_IRELATIVE)
-			continue;
-
-		const struct function *resolver = function_at(table, relocation.r_addend);
-
-		if (resolver && resolver->is_resolver)
+		if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE &&
+		    find_in(table, functions_of(table), relocation.r_addend, &resolver) &&
+		    resolver.span.start == (uint64_t)relocation.r_addend)
 			g_array_append_val(
 				table->ifunc_slots,
-				((struct ifunc_slot){ relocation.r_offset, resolver->name }));
+				((struct ifunc_slot){ relocation.r_offset, resolver.name }));
 	}
 }
 
 const struct ifunc_slot *symbol_table_ifunc_slots(struct symbol_table *table, size_t *count)
 {
+	GElf_Shdr header;
+
 	if (!table->ifunc_slots) {
 		table->ifunc_slots = g_array_new(FALSE, FALSE, sizeof(struct ifunc_slot));
-		for (struct cursor at = { .elf = table->object->elf, .type = SHT_RELA };
-		     next_section(&at);)
-			add_ifunc_slots(table, at.data);
+		for (Elf_Scn *at = NULL;
+		     (at = object_next_section(table->object, at, SHT_RELA, &header));)
+			add_ifunc_slots(table, elf_getdata(at, NULL));
 	}
 	*count = table->ifunc_slots->len;
 	return (const struct ifunc_slot *)table->ifunc_slots->data;

@@ -23,6 +23,8 @@ void symbol_table_add_debug_file(struct symbol_table *table, const struct object
 void symbol_table_free(struct symbol_table *table);
 
 bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found);
+/* Code that may belong to a function whose symbol has no size, as in hand-written assembly. */
+bool symbol_table_unsized_before(struct symbol_table *table, uint64_t address, struct span *found);
 bool symbol_table_find(struct symbol_table *table, enum symbol_scope scope, const char *name,
 		       struct span *found);
 const struct ifunc_slot *symbol_table_ifunc_slots(struct symbol_table *table, size_t *count);

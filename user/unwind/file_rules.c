@@ -24,7 +24,8 @@
 #define PLT_STUB_SIZE 16
 #define PLT_PUSHED_OFFSET 11
 #define FUNCTION_ALIGNMENT 16
-#define END_BRANCH "\xf3\x0f\x1e\xfa"
+#define BYTES_OF_PADDING                                                                           \
+	"\xcc\x90\x66\x2e\x0f\x1f\x40\x44\x80\x84"	   /* and zero: int3, and the nops */
 #define TAKE_LINKED_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov rsp, rbx; mov rdi, [rsp] */
 
 struct file_rules {
@@ -35,6 +36,7 @@ struct file_rules {
 	struct span entry, lazy_plt;
 	struct span followed; /* the code that was followed last */
 	struct unwind_rule *followed_rules;
+	uint8_t chunk_code[CHUNK_SIZE + FUNCTION_ALIGNMENT]; /* of the chunk at hand */
 	bool is_go, is_too_slow;
 };
 
@@ -146,18 +148,51 @@ static bool described(const struct file_rules *rules, uint64_t address, struct u
 	       cfi_rule_at(rules->debug_frame, address, rule, row);
 }
 
+static struct x86_code chunk_code_at(const struct file_rules *rules, uint64_t address)
+{
+	return (struct x86_code){ rules->chunk_code + address % CHUNK_SIZE,
+				  rules->chunk_code + sizeof(rules->chunk_code) };
+}
+
 /* makecontext() forges a return to the first byte of glibc's __start_context, which has no symbol.
  */
 static bool precedes_context_start(const struct file_rules *rules, uint64_t address)
 {
-	uint8_t bytes[sizeof(END_BRANCH TAKE_LINKED_CONTEXT)];
-	struct x86_code code = { bytes, bytes + sizeof(bytes) };
+	struct x86_code code = chunk_code_at(rules, address);
 
-	if ((address + 1) % FUNCTION_ALIGNMENT ||
-	    !object_read_constant(rules->binary->object, address + 1, bytes, sizeof(bytes)))
-		return false;
-	x86_take(&code, END_BRANCH);
+	code.at++;
+	x86_take(&code, X86_END_BRANCH);
 	return x86_take(&code, TAKE_LINKED_CONTEXT);
+}
+
+/* Between functions. It is worth knowing, as asking libdw about each byte of it is slow. */
+static bool is_padding(const struct file_rules *rules, uint64_t address, size_t size)
+{
+	const uint8_t *bytes = chunk_code_at(rules, address).at;
+
+	for (size_t i = 0; i < size; i++) {
+		if (!memchr(BYTES_OF_PADDING, bytes[i], sizeof(BYTES_OF_PADDING)))
+			return false;
+	}
+	return size;
+}
+
+static struct unwind_rule rule_without_symbol(struct file_rules *rules, uint64_t address,
+					      uint64_t *end)
+{
+	uint64_t last_before_aligned = address | (FUNCTION_ALIGNMENT - 1), unused;
+	struct unwind_rule rule = by_frame_pointer(IS_GUESS);
+	struct span code;
+
+	if (rules->binary->has_names &&
+	    symbol_table_unsized_before(rules->binary->symbols, address, &code))
+		follow_code(rules, code, address, &rule, &unused);
+	else if (is_padding(rules, address, last_before_aligned - address))
+		*end = last_before_aligned;
+	if (rule.kind != RULE_CFA &&
+	    (span_contains(rules->entry, address) || precedes_context_start(rules, address)))
+		return (struct unwind_rule){ .kind = RULE_ROOT };
+	return rule;
 }
 
 static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t address,
@@ -175,11 +210,9 @@ static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t ad
 		return above_sp(
 			(address - rules->lazy_plt.start) % PLT_STUB_SIZE < PLT_PUSHED_OFFSET ? 8
 											      : 16);
-	if (!binary_function_at(rules->binary, address, &function))
-		return span_contains(rules->entry, address) ||
-				       precedes_context_start(rules, address)
-			       ? (struct unwind_rule){ .kind = RULE_ROOT }
-			       : rule;
+	if (!binary_function_at(rules->binary, address, &function) ||
+	    function.span.end == function.span.start + 1)
+		return rule_without_symbol(rules, address, end);
 
 	uint64_t limit = MIN(function.span.end, address + CHUNK_SIZE);
 
@@ -309,6 +342,8 @@ GArray *file_rules_chunk(struct file_rules *rules, uint32_t number)
 	int64_t deadline = clock_now(CLOCK_THREAD_CPUTIME_ID) + MAX_CHUNK_TIME;
 	struct rlimit memory = limit_memory();
 
+	object_read_code(rules->binary->object, start, rules->chunk_code,
+			 sizeof(rules->chunk_code));
 	for (uint64_t at = start, end; at < start + CHUNK_SIZE; at = end) {
 		struct chunk_row row = { at - start, { .kind = RULE_UNUSABLE } };
 

@@ -29,17 +29,18 @@ static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u
 {
 	struct host *host = (struct host *)walker->context;
 
-	host->rule = host->rules.find(host->rules.context, address,
-				      walker->state->is_behind_entry_frame);
+	host->rule = host->rules.find(host->rules.context, address, walker->state);
 	return &host->rule;
 }
 
-struct walk_state host_walk(const struct stack_copy *copy, const struct vm_descriptor *vm,
+struct walk_state host_walk(const struct stack_copy *copy, struct walk_vm vm,
 			    struct rule_source rules, __u64 *frames)
 {
 	struct walk_state state = copy->state;
 	struct host host = { .copy = copy, .rules = rules };
-	struct walker walker = { &state, frames, vm, &host };
+	struct walker walker = {
+		&state, frames, vm.descriptor, vm.interpreted, vm.interpreted_count, &host
+	};
 
 	state.end = WALK_TOO_DEEP;
 	for (int step = 0; step < MAX_WALK_STEPS && walk_step(&walker); step++)

@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 
 /* A tick may still be reading an evicted chunk, so its rows lie unused for a good while. */
-#define MAX_LIVE_ROWS (MAX_ROWS - 4 * CHUNK_SIZE)
+#define MAX_LIVE_ROWS (MAX_ROWS - 16 * CHUNK_SIZE)
 
 struct chunk {
 	struct chunk_key key; /* first, so that a key can stand for its chunk */

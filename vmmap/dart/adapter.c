@@ -12,6 +12,7 @@
 
 /* Every VM binary exports this, compiled executables included. */
 #define THREAD_ACCESSOR "Dart_CurrentIsolate"
+#define MAX_GO_BETWEENS 5
 #define PERF_MAP_FLAG "--generate-perf-events-symbols"
 #define LAUNCHER_FLAG "--executable_name="
 #define RESOLVED_LAUNCHER_FLAG "--resolved_executable_name="
@@ -23,7 +24,7 @@ struct dart_vm {
 	struct dart_layout layout;
 	struct dart_tables *tables;
 	struct dart_symbol_file *symbols;
-	bool looked_for_symbols;
+	bool looked_for_symbols, is_jit;
 };
 
 static struct vm *recognise(struct target *target, const struct target_mapping *mapping)
@@ -38,7 +39,7 @@ static struct vm *recognise(struct target *target, const struct target_mapping *
 	struct dart_vm *dart = g_new(struct dart_vm, 1);
 
 	*dart = (struct dart_vm){
-		.vm = { .adapter = &dart_adapter, .target = target },
+		.vm = { .adapter = &dart_adapter, .target = target, .name = "dart" },
 		.binary = *mapping,
 		.accessor = accessor,
 	};
@@ -75,10 +76,15 @@ static bool is_managed(const struct vm *vm, const struct target_mapping *mapping
 	       has_symbol(vm, at, SYMBOL_EXPORTED, "_kDartSnapshotBuildId");
 }
 
+static struct span managed_code(const struct vm *vm, const struct target_mapping *mapping)
+{
+	return is_managed(vm, mapping) ? mapping->span : (struct span){ 0 };
+}
+
 static void shift_entry_stub(struct dart_layout *layout, uint64_t by)
 {
-	layout->descriptor.entry_start += by;
-	layout->descriptor.entry_end += by;
+	layout->descriptor.entries.start += by;
+	layout->descriptor.entries.end += by;
 }
 
 /* A JIT generates its stubs anew in each process, but a snapshot's are in the file. */
@@ -149,8 +155,13 @@ static const char *attach(struct vm *vm)
 	vm->descriptor = dart->layout.descriptor;
 	vm->description = describe(dart, &stubs);
 	vm->managed_tag = dart_tag_name(dart->tables, dart->layout.dart_tag);
-	vm->needs_code_map = !stubs.is_elf;
+	dart->is_jit = !stubs.is_elf;
 	return NULL;
+}
+
+static struct vm_name code_map_name(const struct vm *vm, const char *raw)
+{
+	return (struct vm_name){ .function = dart_name_from_perf_map(raw) };
 }
 
 static char *symbol_name(const struct vm *vm, uint64_t address, const char *raw)
@@ -213,6 +224,20 @@ static char **command_with_code_map(char *const *argv)
 	return g_strv_builder_end(command);
 }
 
+static char *advise(const struct vm *vm, const struct vm_launch *launch, bool has_code_map)
+{
+	if (has_code_map || !((const struct dart_vm *)vm)->is_jit ||
+	    g_strv_contains((const char *const *)launch->arguments, PERF_MAP_FLAG))
+		return NULL;
+
+	g_auto(GStrv) words = command_with_code_map(launch->arguments);
+	g_autofree char *command = vm_shell_words(words);
+
+	return g_strconcat(
+		"has no perf map, so its JIT code is [unknown]. To name it, start it as: ", command,
+		NULL);
+}
+
 /* A tag is a small id, or else the address of the function that Dart code called. */
 static bool decode_tag(const struct vm *vm, uint64_t tag, bool has_exit_frame,
 		       struct vm_activity *activity)
@@ -246,6 +271,11 @@ static bool decode_tag(const struct vm *vm, uint64_t tag, bool has_exit_frame,
 	return true;
 }
 
+static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_activity *activity)
+{
+	return decode_tag(vm, reading->words[0], reading->exit_fp, activity);
+}
+
 static enum vm_frame frame_at(const struct vm *vm, struct span function, uint64_t pc)
 {
 	return dart_frame_at(vm->target, function, pc);
@@ -262,32 +292,38 @@ static struct unwind_rule trampoline_rule(const struct vm *vm, uint64_t return_a
 }
 
 /* A native's first call in AOT goes through the function that links it, which is then the tag. */
-static bool entry_around(const struct vm *vm, uint64_t address, struct vm_activity *activity)
+static void refine(const struct vm *vm, const struct vm_native_run *run,
+		   struct vm_activity *activity)
 {
 	const struct dart_vm *dart = (const struct dart_vm *)vm;
 
-	if (!span_contains(dart->binary.span, activity->entry_address) ||
-	    !span_contains(dart->binary.span, address))
-		return false;
+	for (unsigned i = 0; i < MIN(run->count, MAX_GO_BETWEENS); i++) {
+		if (activity->kind != VM_RUNS_ENTRY || activity->entry_name ||
+		    !span_contains(dart->binary.span, activity->entry_address))
+			return;
 
-	uint64_t start = dart_function_start(vm->target, address);
+		uint64_t address = run->frames[i].address;
+		uint64_t start = span_contains(dart->binary.span, address)
+					 ? dart_function_start(vm->target, address)
+					 : 0;
 
-	return dart_entry_at(dart->tables, start) && decode_tag(vm, start, true, activity);
+		if (dart_entry_at(dart->tables, start))
+			decode_tag(vm, start, true, activity);
+	}
 }
 
 const struct vm_adapter dart_adapter = {
-	.name = "dart",
 	.recognise = recognise,
 	.free = free_vm,
 	.attach = attach,
-	.is_managed = is_managed,
-	.code_map_name = dart_name_from_perf_map,
+	.decode = decode,
+	.managed_code = managed_code,
+	.code_map_name = code_map_name,
 	.symbol_name = symbol_name,
 	.own_symbol = own_symbol,
-	.command_with_code_map = command_with_code_map,
-	.decode_tag = decode_tag,
+	.advise = advise,
 	.frame_at = frame_at,
+	.refine = refine,
 	.is_leaf_call_return = is_leaf_call_return,
 	.trampoline_rule = trampoline_rule,
-	.entry_around = entry_around,
 };

@@ -73,7 +73,7 @@ bool dart_is_leaf_call_return(struct target *target, const struct dart_layout *l
 	/* The first thing it does is put the Dart tag back. */
 	return target->read(target, address, bytes, sizeof(bytes)) &&
 	       x86_take_store_constant(&code, DART_THREAD_REGISTER, &offset, &tag) &&
-	       (uint32_t)offset == layout->descriptor.tag_offset &&
+	       offset == layout->descriptor.words[0].offsets[0] &&
 	       (uint64_t)tag == layout->dart_tag;
 }
 

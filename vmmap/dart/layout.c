@@ -63,7 +63,7 @@ const char *dart_find_thread_slot(struct target *target, struct span accessor,
 	    (!slot && !(x86_take(&code, ADD_TO_RAX) && x86_take_int32(&code, &slot))) ||
 	    slot >= 0 || slot < -MAX_STATIC_TLS_SIZE || slot % 8)
 		return "Dart_CurrentIsolate does not read its thread from static thread-local storage";
-	layout->descriptor.thread_slot = slot;
+	layout->descriptor.thread = VM_PATH(VM_FROM_THREAD_POINTER, slot);
 	return NULL;
 }
 
@@ -158,15 +158,17 @@ static const char *search_window(struct x86_code window, uint64_t address,
 		return problem;
 	for (struct x86_code code = window; x86_seek(&code, X86_PUSH_FP_AND_SET_FP);) {
 		const uint8_t *end =
-			parse_entry_stub(one_stub(code), &fields, &descriptor->entry_link);
+			parse_entry_stub(one_stub(code), &fields, &descriptor->entries.link);
 
 		if (!end)
 			continue;
-		descriptor->tag_offset = fields.tag_offset;
-		descriptor->exit_fp_offset = fields.exit_fp_offset;
-		descriptor->entry_start =
+		descriptor->words[0] = VM_PATH(VM_FROM_THREAD, fields.tag_offset);
+		descriptor->exits[0].fp = VM_PATH(VM_FROM_THREAD, fields.exit_fp_offset);
+		descriptor->entries.test = VM_ENTRY_BY_RETURN_ADDRESS;
+		descriptor->entries.is_root = true;
+		descriptor->entries.start =
 			address + (code.at - window.at) - strlen(X86_PUSH_FP_AND_SET_FP);
-		descriptor->entry_end = address + (end - window.at);
+		descriptor->entries.end = address + (end - window.at);
 		layout->dart_tag = fields.dart_tag;
 		return NULL;
 	}

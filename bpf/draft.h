@@ -1,0 +1,67 @@
+/*
+ * The space in which one CPU builds its records.
+ *
+ * The larger steps of a tick are functions that are not static, and take this as an argument. The
+ * verifier then checks each once, and not for every path that leads to it.
+ */
+#pragma once
+
+#include "bpf/record.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#define MAX_LIST_SIZE (MAX_INTERPRETED_FRAMES * sizeof(struct interpreted_frame))
+#define MAX_FRAMES_SIZE ((MAX_WALKED_FRAMES + 2 * MAX_STACKMAP_FRAMES) * sizeof(__u64))
+#define MAX_COPY_SIZE (sizeof(struct stack_copy) + MAX_COPIED_PAGES * STACK_PAGE_SIZE)
+
+struct draft {
+	struct walk_state walk;
+	struct interpreted_frame list[MAX_INTERPRETED_FRAMES];
+	__u64 next_frame, carried_pc; /* while the list is read */
+
+	struct sample_record record;
+	union {
+		__u8 tail[MAX_FRAMES_SIZE + MAX_LIST_SIZE + MAX_COPY_SIZE];
+		/* These are done with before the tail is written. */
+		struct {
+			struct function_record function;
+			__u8 parts[(1 + VM_FUNCTION_PARTS) * MAX_PART_SIZE];
+		};
+	};
+};
+
+/* One for each CPU; a per-CPU map holds nothing this large. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct draft);
+} drafts SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+/* On failure it leaves zeros. */
+static __always_inline bool read_user(void *into, __u32 size, __u64 address)
+{
+	return bpf_probe_read_user(into, size, (void *)address) == 0;
+}
+
+/* Shows the verifier a bound that holds by construction. */
+static __always_inline __u64 at_most(__u64 value, __u64 limit)
+{
+	barrier_var(value);
+	if (value > limit)
+		value = limit;
+	barrier_var(value);
+	return value;
+}
+
+/* What a bpf_loop() callback is given. */
+struct loop {
+	const struct process_settings *process;
+	struct draft *draft;
+};

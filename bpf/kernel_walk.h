@@ -1,0 +1,134 @@
+/* The walker of bpf/walk.h at a tick, and the copy of the stack with which the loader goes on. */
+#pragma once
+
+#include "bpf/draft.h"
+#include "bpf/rule_tables.h"
+#include "bpf/walk.h"
+
+/* Unwind data may still point below sp, to a register that was just popped. */
+#define RED_ZONE 128
+#define COPIES_IN_ROOM 12
+#define STEPS_PER_CLOCK_READING 64
+
+const volatile bool unwinds_by_rules;
+const volatile __u64 period;
+
+static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address)
+{
+	return read_user(into, size, address);
+}
+
+static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u64 address)
+{
+	const struct process_settings *process = walker->context;
+	const struct rule_arena *tables = bpf_map_lookup_elem(&arena, &(__u32){ 0 });
+
+	if (!tables)
+		return NULL;
+
+	const struct unwind_rule *rule =
+		&tables->rules[rule_id_in_process(process, address) % MAX_RULES];
+
+	if (rule->kind == RULE_MANAGED && walker->state->is_behind_entry_frame)
+		return &tables->rules[process->trampoline_rule % MAX_RULES];
+	return rule->kind == RULE_CFA && (rule->flags & ONLY_IN_CALLS) && walker->state->pc_is_exact
+		       ? NULL
+		       : rule;
+}
+
+static __always_inline struct walker walker_of(const struct process_settings *process,
+					       struct draft *draft)
+{
+	return (struct walker){ &draft->walk,
+				(__u64 *)draft->tail,
+				&process->vm,
+				draft->list,
+				draft->record.interpreted_frames,
+				process };
+}
+
+__noinline int take_step(const struct process_settings *process, struct draft *draft)
+{
+	if (!process || !draft)
+		return false;
+
+	struct walker walker = walker_of(process, draft);
+
+	return walk_step(&walker);
+}
+
+static long walk_callback(__u32 step, const struct loop *loop)
+{
+	struct draft *draft = loop->draft;
+
+	if (step % STEPS_PER_CLOCK_READING == 0 && draft->walk.count > SURE_WALKED_FRAMES &&
+	    bpf_ktime_get_ns() > draft->record.header.time + period / 2)
+		return true;
+	return !take_step(loop->process, draft);
+}
+
+/* The draft's walk has the registers. The frames go to the start of its tail. */
+__noinline int walk_user_stack(const struct process_settings *process, struct draft *draft)
+{
+	if (!process || !draft)
+		return 0;
+
+	struct walker walker = walker_of(process, draft);
+	struct sample_record *record = &draft->record;
+	struct walk_state *walk = &draft->walk;
+
+	walk_begin(&walker, &record->vm);
+	if (!unwinds_by_rules) {
+		/* The stackmap has the native frames below an exit frame. */
+		walk->skips_native = walk->is_in_managed = true;
+		if (record->vm.exit_fp)
+			walk_move_to_exit_frame(walk);
+	}
+	bpf_loop(MAX_WALK_STEPS, walk_callback, &(struct loop){ process, draft }, 0);
+	record->walked_frames = walk->count;
+	record->walk_end = walk->end;
+	return 0;
+}
+
+struct copying {
+	struct stack_copy *copy;
+	__u64 end;
+};
+
+/* A large frame may have pages that were never touched, so a failure is not the end. */
+static long copy_page(__u32 index, const struct copying *copying)
+{
+	struct stack_copy *copy = copying->copy;
+	__u64 offset = at_most(index, MAX_COPIED_PAGES - 1) * STACK_PAGE_SIZE;
+
+	if (copy->start + offset >= copying->end)
+		return true;
+	if (read_user((__u8 *)(copy + 1) + offset, STACK_PAGE_SIZE, copy->start + offset)) {
+		copy->readable_pages |= BIT(index);
+		copy->pages = index + 1;
+	}
+	return false;
+}
+
+/* Returns the size of the copy, which it puts at `offset` in the tail. */
+__noinline __u64 copy_stack(struct draft *draft, __u64 offset, __u64 stack_end)
+{
+	if (!draft)
+		return 0;
+
+	struct stack_copy *copy =
+		(void *)(draft->tail + at_most(offset, MAX_FRAMES_SIZE + MAX_LIST_SIZE));
+	/* As the loader falls behind, copies shrink: a cut stack is better than many lost ones. */
+	__s64 room = (__s64)(bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8 * 7 -
+			     bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA));
+
+	copy->state = draft->walk;
+	copy->start = (draft->walk.registers[REGISTER_SP] - RED_ZONE) & ~(STACK_PAGE_SIZE - 1ULL);
+	copy->pages = copy->readable_pages = 0;
+
+	__u64 limit = copy->start + (room > 0 ? (__u64)room / COPIES_IN_ROOM : 0);
+
+	bpf_loop(MAX_COPIED_PAGES, copy_page,
+		 &(struct copying){ copy, stack_end < limit ? stack_end : limit }, 0);
+	return sizeof(*copy) + copy->pages * STACK_PAGE_SIZE;
+}

@@ -1,0 +1,134 @@
+import os
+import re
+import shlex
+
+import pytest
+
+from harness import RELEASE, WORKLOADS, is_whole, started
+
+LOADS = WORKLOADS / "loads.js"
+FLAGS = "--perf-basic-prof", "--interpreted-frames-native-stack"
+
+
+@pytest.fixture
+def attach(profiler, folder):
+    def capture(node, load, *arguments, flags=FLAGS, seconds=1, **options):
+        with started(node, *flags, LOADS, load, 60000, cwd=folder, **options) as target:
+            return profiler("-p", target.pid, "-d", seconds, *arguments, binary=RELEASE)
+    return capture
+
+
+def main_thread(capture):
+    return capture.stacks.where(lambda stack: not stack.has("start_thread"))
+
+
+def line_of(text):
+    return 1 + [text in line for line in LOADS.read_text().splitlines()].index(True)
+
+
+def reaches_caller(stack):
+    """The optimiser may inline the load into the loop."""
+    return stack.passes("_start", "main", "repeat") and is_whole(stack)
+
+
+@pytest.mark.parametrize("load, tag, entry", [
+    ("hash", "Native", r"node::crypto::CryptoJob<.*PBKDF2Traits>::Run"),
+    ("compress", "Native", r"node::.*CompressionStream<.*::Write<false>"),
+    ("readFile", "Native", r"node::fs::Read"),
+    ("parse", "Runtime", r"Builtin_JsonParse"),
+    ("compare", "Native", r"node::Buffer::.*Compare"),
+])
+def test_native_code_reaches_its_javascript_caller(attach, node, load, tag, entry):
+    capture = attach(node, load)
+    stacks = main_thread(capture)
+
+    assert re.search(r"VM: V8 \d+\.\d+.*, process", capture.summary)
+    assert "NODE_OPTIONS" not in capture.summary
+    assert stacks.labelled(vm="v8").share(reaches_caller) >= 0.98
+    assert stacks.share(lambda stack: re.fullmatch(entry, stack.labels.get("vm_entry", ""))
+                        and stack.has(f"[{tag}]", f"[{stack.labels['vm_entry']}]")) >= 0.7
+
+
+def test_a_function_is_one_frame_with_its_file_and_line(attach, node):
+    stacks = main_thread(attach(node, "compute"))
+
+    assert stacks.share(lambda stack: reaches_caller(stack) and all(
+        caller in ("fib", "compute", "repeat")
+        for caller, callee in zip(stack.frames, stack.frames[1:]) if callee == "fib")) >= 0.98
+    assert stacks.labelled(vm_tag="JS").share(
+        lambda stack: ("fib", "loads.js", line_of("function fib")) in stack.lines) >= 0.95
+
+
+def test_interpreted_functions_keep_their_callers(attach, node):
+    stacks = main_thread(attach(node, "compute", flags=[*FLAGS, "--max-opt=0"]))
+
+    assert stacks.share(lambda stack: stack.has("repeat", "compute", "fib")
+                        and is_whole(stack)) >= 0.98
+    assert stacks.share(lambda stack: stack.frames[-1].endswith("Handler")) >= 0.3
+
+
+def test_the_collector_stands_under_the_function_that_caused_it(attach, node):
+    capture = attach(node, "allocate", seconds=2)
+    helpers = capture.stacks.under("start_thread")
+
+    assert main_thread(capture).labelled(vm_tag="GC").share(
+        lambda stack: stack.passes("allocate", "[GC]") or stack.has("repeat", "[GC]"), 50) >= 0.98
+    assert helpers.share(is_whole, at_least=20) >= 0.98
+    assert not helpers.where(lambda stack: "vm_tag" in stack.labels or stack.has("repeat"))
+
+
+def test_the_parser_and_compiler_have_tags(attach, node):
+    stacks = main_thread(attach(node, "compile"))
+
+    for tag in "[PARSER]", "[BYTECODE_COMPILER]":
+        assert stacks.share(lambda stack: stack.passes("repeat", tag)) >= 0.05
+
+
+def test_native_frames_stand_between_a_callback_and_its_caller(attach, node):
+    stacks = main_thread(attach(node, "callBack")).under("fib")
+
+    assert stacks.share(lambda stack: reaches_caller(stack) and stack.passes(
+        "repeat", "v8::internal::Builtin_JsonStringify", "Builtins_JSEntry", "fib")) >= 0.98
+
+
+def test_each_worker_has_its_own_isolate(attach, node):
+    capture = attach(node, "worker", seconds=1.5)
+
+    assert main_thread(capture).share(
+        lambda stack: "PBKDF2" in stack.labels.get("vm_entry", "")) >= 0.9
+    assert capture.stacks.under("start_thread").under("repeat").share(
+        lambda stack: "Compression" in stack.labels.get("vm_entry", "") and is_whole(stack)) >= 0.7
+
+
+@pytest.mark.parametrize("load", ["hash", "compare", "compute"])
+def test_frame_pointers_alone_reach_javascript_by_the_exit_frames(attach, node, load):
+    stacks = attach(node, load, "--unwind", "fp").stacks
+
+    assert stacks.share(lambda stack: stack.passes("main", "repeat")) >= 0.95
+
+
+@pytest.mark.parametrize("flags", [(), FLAGS[:1]], ids=["none", "one"])
+def test_the_summary_gives_the_missing_options(attach, newest_node, flags):
+    environment = {**os.environ, "NODE_OPTIONS": "--no-warnings"}
+    capture = attach(newest_node, "hash", flags=flags, env=environment)
+    options = shlex.split(re.search("start it with: NODE_OPTIONS=(.*)", capture.summary)[1])[0]
+    again = attach(newest_node, "hash", flags=flags, env={**os.environ, "NODE_OPTIONS": options})
+
+    assert main_thread(capture).share_under("[Native]") >= 0.9
+    assert options.startswith("--no-warnings --") and "NODE_OPTIONS" not in again.summary
+    assert main_thread(again).share(reaches_caller) >= 0.98
+
+
+def test_a_jitdump_gives_names_and_lines(profiler, node, folder):
+    capture = profiler("--", node, "--perf-prof", FLAGS[1], LOADS, "compute", 1500, cwd=folder,
+                       binary=RELEASE)
+    stacks = main_thread(capture)
+
+    assert stacks.share(lambda stack: stack.passes("main", "repeat", "fib")) >= 0.7
+    assert "NODE_OPTIONS" not in capture.summary
+    # Node 20 and 24 garble their records of lines, which leaves the line in the function's name.
+    garbles = re.search(r"VM: V8 1[13]\.", capture.summary)
+    lines = {("fib", "loads.js", line_of(text)) for text in ["return n < 2", "function fib"]}
+    assert garbles or "malformed" not in capture.summary
+    assert stacks.under("fib").share(lambda stack: lines & set(stack.lines)) >= 0.99
+    assert garbles or stacks.under("fib").share(lambda stack: max(lines) in stack.lines) >= 0.9

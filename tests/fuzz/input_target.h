@@ -1,0 +1,55 @@
+/* A process whose memory is the input. */
+#pragma once
+
+#include "tests/fuzz/fuzz.h"
+#include "vmmap/target.h"
+
+static const uint8_t *input;
+static size_t input_size;
+
+/* The input repeats through the address space, so that small numbers are good pointers. */
+static bool read_input(struct target *target, uint64_t address, void *into, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		((uint8_t *)into)[i] = input[(address + i) % input_size];
+	return true;
+}
+
+static bool next_mapping(struct target *target, uint64_t address, struct target_mapping *found)
+{
+	*found = (struct target_mapping){ .span = { 1, UINT32_MAX } };
+	return address < UINT32_MAX;
+}
+
+static void remember(struct target *target, uint64_t address, const char *key, void *value,
+		     void (*clear)(void *value))
+{
+}
+
+static void *recall(struct target *target, uint64_t address, const char *key)
+{
+	return NULL;
+}
+
+static bool find_section(struct target *target, uint64_t address, const char *name,
+			 struct span *found)
+{
+	uint64_t start = 1 + 64 * input[g_str_hash(name) % input_size];
+
+	*found = (struct span){ start, start + 4096 };
+	return true;
+}
+
+static bool find_symbol(struct target *target, uint64_t address, enum symbol_scope scope,
+			const char *name, struct span *found)
+{
+	return find_section(target, address, name, found);
+}
+
+static struct target input_as_target(const uint8_t *data, size_t size)
+{
+	input = data;
+	input_size = size;
+	return (struct target){ read_input, next_mapping, find_symbol, find_section,
+				NULL,	    remember,	  recall };
+}

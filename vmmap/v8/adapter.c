@@ -1,0 +1,232 @@
+/* V8, as Node builds it: in one executable, or in a shared library. */
+#include "vmmap/v8/adapter.h"
+
+#include "vmmap/v8/layout.h"
+#include "vmmap/v8/names.h"
+
+#define GET_CURRENT "_ZN2v87Isolate10GetCurrentEv"
+#define SET_IDLE "_ZN2v87Isolate7SetIdleEb"
+#define VERSION_TEXT "_ZN2v88internal7Version15version_string_E"
+#define BUILTINS "v8_Default_embedded_blob_code_"
+#define C_ENTRY "Builtins_CEntry_Return1_ArgvOnStack_NoBuiltinExit"
+#define INTERNAL "v8::internal::"
+
+#define MAP_FLAG "--perf-basic-prof"
+#define DUMP_FLAG "--perf-prof"
+#define INTERPRETER_FLAG "--interpreted-frames-native-stack"
+/* To suit `perf inject`, V8 adds the size of an ELF header to the addresses of lines. */
+#define JITDUMP_LINE_SHIFT 0x40
+#define MAX_ISOLATES 4096
+
+enum state {
+	JS,
+	OTHER = 5,
+	EXTERNAL
+};
+
+/* v8::StateTag, which only ever grows. */
+static const char *const states[] = { "JS",	  "GC",	     "PARSER",	     "BYTECODE_COMPILER",
+				      "COMPILER", "OTHER",   "EXTERNAL",     "ATOMICS_WAIT",
+				      "IDLE",	  "LOGGING", "IDLE_EXTERNAL" };
+
+struct v8_vm {
+	struct vm vm; /* first, so that the two pointers convert */
+	struct target_mapping binary;
+	struct v8_code code;
+	GHashTable *owners; /* for each isolate, the thread that last ran its JavaScript */
+};
+
+static uint64_t address_of(const struct v8_vm *v8, enum symbol_scope scope, const char *name)
+{
+	struct target *target = v8->vm.target;
+	struct span found;
+
+	return target->find_symbol(target, v8->binary.span.start, scope, name, &found) ? found.start
+										       : 0;
+}
+
+static struct vm *recognise(struct target *target, const struct target_mapping *mapping)
+{
+	struct v8_vm v8 = { .vm = { .adapter = &v8_adapter, .target = target, .name = "v8" },
+			    .binary = *mapping };
+
+	/* An executable may map its builtins a second time, below itself. */
+	v8.code.get_current = address_of(&v8, SYMBOL_EXPORTED, GET_CURRENT);
+	if (!span_contains(mapping->span, v8.code.get_current))
+		return NULL;
+	v8.binary.path = g_strdup(mapping->path);
+	v8.owners = g_hash_table_new(NULL, NULL);
+	return g_memdup2(&v8, sizeof(v8));
+}
+
+static void free_vm(struct vm *vm)
+{
+	struct v8_vm *v8 = (struct v8_vm *)vm;
+
+	g_free((char *)v8->binary.path);
+	g_hash_table_unref(v8->owners);
+	g_free(v8);
+}
+
+static bool find_builtins(struct v8_vm *v8)
+{
+	struct target *target = v8->vm.target;
+	uint64_t start = address_of(v8, SYMBOL_ANY, BUILTINS);
+	uint32_t size;
+
+	if (!start || !target->read(target, address_of(v8, SYMBOL_ANY, BUILTINS "size_"), &size,
+				    sizeof(size)))
+		return false;
+	v8->code.builtins = (struct span){ start, start + size };
+	v8->code.js_entry = address_of(v8, SYMBOL_ANY, "Builtins_JSEntry");
+	v8->code.c_entry = address_of(v8, SYMBOL_ANY, C_ENTRY);
+	v8->code.set_idle = address_of(v8, SYMBOL_EXPORTED, SET_IDLE);
+	return true;
+}
+
+static char *describe(const struct v8_vm *v8)
+{
+	struct target *target = v8->vm.target;
+	char version[32] = { 0 };
+	uint64_t text;
+
+	if (target->read(target, address_of(v8, SYMBOL_ANY, VERSION_TEXT), &text, sizeof(text)))
+		target->read(target, text, version, sizeof(version) - 1);
+	return g_strchomp(g_strconcat("V8 ", version, NULL));
+}
+
+static const char *attach(struct vm *vm)
+{
+	struct v8_vm *v8 = (struct v8_vm *)vm;
+
+	vm->is_unsupported = !find_builtins(v8);
+	if (vm->is_unsupported)
+		return "its binary is stripped of the symbols that mark its builtins";
+
+	const char *problem = v8_find_layout(vm->target, &v8->code, &vm->descriptor);
+
+	if (problem)
+		return problem;
+	vm->description = describe(v8);
+	vm->managed_tag = states[JS];
+	return NULL;
+}
+
+static struct span managed_code(const struct vm *vm, const struct target_mapping *mapping)
+{
+	const struct v8_vm *v8 = (const struct v8_vm *)vm;
+
+	if (!mapping->is_elf)
+		return mapping->span;
+	if (strcmp(mapping->path, v8->binary.path) != 0)
+		return (struct span){ 0 };
+	return span_shifted(v8->code.builtins, mapping->bias - v8->binary.bias);
+}
+
+/* Outside JavaScript an isolate has no mark on its thread's stack, so the thread is remembered. */
+static bool is_owner(struct v8_vm *v8, const struct vm_reading *reading)
+{
+	void *isolate = GSIZE_TO_POINTER(reading->words[V8_ISOLATE]),
+	     *thread = GSIZE_TO_POINTER(reading->words[V8_THREAD_POINTER]);
+
+	if (g_hash_table_size(v8->owners) == MAX_ISOLATES)
+		g_hash_table_remove_all(v8->owners);
+	if (reading->words[V8_JS_ENTRY_SP])
+		g_hash_table_insert(v8->owners, isolate, thread);
+	return g_hash_table_lookup(v8->owners, isolate) == thread;
+}
+
+/* The state stays JS through most calls, so it is the exit frame that tells of them. */
+static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_activity *activity)
+{
+	uint8_t state = reading->words[V8_STATE];
+	uint64_t fast_target = reading->exit_pc ? reading->words[V8_FAST_CALL_TARGET] : 0;
+	struct target_mapping code;
+
+	if (state >= G_N_ELEMENTS(states) || !is_owner((struct v8_vm *)vm, reading))
+		return false;
+	if (reading->exit_fp && (state == JS || state == OTHER || state == EXTERNAL))
+		*activity = (struct vm_activity){ VM_RUNS_ENTRY, "Native",
+						  target_mapping_at(vm->target, fast_target, &code)
+							  ? fast_target
+							  : 0 };
+	else
+		*activity = (struct vm_activity){ state == JS ? VM_RUNS_MANAGED_CODE : VM_WORKS,
+						  states[state] };
+	return true;
+}
+
+static bool is_v8_s_own(const char *name)
+{
+	return name && (g_str_has_prefix(name, "v8::") || g_str_has_prefix(name, "v8impl::"));
+}
+
+static bool leads_to_callback(const char *name)
+{
+	return is_v8_s_own(name) && (strstr(name, "HandleApi") || strstr(name, "::Invoke"));
+}
+
+/*
+ * The entry is the outermost native frame. The isolate's own record of it is no use: some calls do
+ * not write it, and JavaScript that the entry calls overwrites it.
+ */
+static void refine(const struct vm *vm, const struct vm_native_run *run,
+		   struct vm_activity *activity)
+{
+	unsigned entry = 0;
+
+	if (activity->kind != VM_RUNS_ENTRY || activity->entry_address || !run->count)
+		return;
+	while (leads_to_callback(run->frames[0].name) && entry < run->count &&
+	       is_v8_s_own(run->frames[entry].name))
+		entry++;
+	entry %= run->count;
+
+	const char *name = run->frames[entry].name;
+
+	activity->entry_address = run->frames[entry].address;
+	if (name && g_str_has_prefix(name, "v8::"))
+		activity->tag = "Runtime";
+	if (name)
+		activity->entry_name =
+			name + (g_str_has_prefix(name, INTERNAL) ? strlen(INTERNAL) : 0);
+}
+
+static struct vm_name code_map_name(const struct vm *vm, const char *raw)
+{
+	return v8_name_from_code_map(raw);
+}
+
+static char *advise(const struct vm *vm, const struct vm_launch *launch, bool has_code_map)
+{
+	const char *options = g_environ_getenv(launch->environment, "NODE_OPTIONS") ?: "";
+	g_autofree char *arguments = g_strjoinv(" ", launch->arguments);
+	g_autofree char *given = g_strdelimit(g_strjoin(" ", options, arguments, NULL), "_", '-');
+	bool asks_for_map = strstr(given, MAP_FLAG) || strstr(given, DUMP_FLAG);
+
+	/* Setting process.title erases the arguments, so a map that was not asked for says nothing.
+	 */
+	if (has_code_map && (!asks_for_map || strstr(given, INTERPRETER_FLAG)))
+		return NULL;
+
+	g_autofree char *wanted = g_strchug(
+		g_strconcat(options, has_code_map ? "" : " " MAP_FLAG,
+			    strstr(options, INTERPRETER_FLAG) ? "" : " " INTERPRETER_FLAG, NULL));
+	g_autofree char *quoted = g_shell_quote(wanted);
+
+	return g_strconcat(has_code_map ? "has no names for the JavaScript that it interprets"
+					: "has no perf map, so its JavaScript is [unknown]",
+			   ". To name it, start it with: NODE_OPTIONS=", quoted, NULL);
+}
+
+const struct vm_adapter v8_adapter = {
+	.recognise = recognise,
+	.free = free_vm,
+	.attach = attach,
+	.decode = decode,
+	.managed_code = managed_code,
+	.code_map_name = code_map_name,
+	.advise = advise,
+	.jitdump_line_shift = JITDUMP_LINE_SHIFT,
+	.refine = refine,
+};

@@ -1,0 +1,223 @@
+/*
+ * V8's postmortem symbols say nothing of the Isolate, so its fields come from these four pieces of
+ * code. Builtins address it through r13, which points a little way into it.
+ *
+ *   Isolate::SetIdle               CEntry                       JSEntry
+ *     cmp [rdi + js_entry_sp], 0     mov [r13 + exit_fp], rbp     push ENTRY; ... pushes ...
+ *     cmp [rdi + state], IDLE        lea rdx, [r13 - bias]        push [r13 + exit_fp]
+ *                                                                 mov [r13 + js_entry_sp], rax
+ *   any builtin's fast call
+ *     mov [r13 + fast_pc], r10; mov [r13 + fast_fp], rbp
+ *
+ * The layout is accepted only if they agree on the fields that they share.
+ */
+#include "vmmap/v8/layout.h"
+
+#include <glib.h>
+
+#include "vmmap/x86.h"
+
+#define JUMP "\xe9"
+#define JUMP_THROUGH_SLOT "\xff\x25"
+#define WIDEN_ARGUMENT "\x40\x0f\xb6\xf6"	 /* movzx esi, sil */
+#define POINT_TO_TLS_INDEX "\x66\x48\x8d\x3d"	 /* lea rdi, [rip + int32], for __tls_get_addr */
+#define LOAD_RAX_FROM_SLOT "\x48\x8b\x05"	 /* mov rax, [rip + int32] */
+#define LOAD_RAX_FROM_TLS "\x64\x48\x8b\x04\x25" /* mov rax, fs:[int32] */
+#define COMPARE_WORD_IN_RDI "\x48\x83\xbf"	 /* cmp qword [rdi + int32], int8 */
+#define COMPARE_IN_RDI "\x83\xbf"
+#define POINT_RDX_TO_ISOLATE "\x49\x8d\x55" /* lea rdx, [r13 + int8] */
+#define PUSH_ENTRY_MARKER "\x6a\x02"
+#define RESERVE_WORD "\x48\x83\xec\x08"
+#define PUSH_FROM_R13 "\x41\xff\xb5" /* push [r13 + int32] */
+#define STORE_R10_PREFIX "\x4d\x89"
+
+/* Twice StackFrame::ENTRY and CONSTRUCT_ENTRY. */
+#define ENTRY_MARKER 2
+#define CONSTRUCT_ENTRY_MARKER 4
+/* In glibc's thread block: the vector of each module's thread-local storage. */
+#define MODULE_VECTOR 8
+#define MODULE_SIZE 16
+
+#define WINDOW_SIZE 256
+#define SEARCHED_SIZE (256 * 1024)
+#define MIN_FAST_CALLS 4
+#define MAX_OFFSET 0x100000
+
+struct window {
+	uint64_t address;
+	uint8_t bytes[WINDOW_SIZE];
+};
+
+static struct x86_code read_code(struct target *target, uint64_t address, struct window *window)
+{
+	window->address = address;
+	return (struct x86_code){ window->bytes,
+				  window->bytes +
+					  (target->read(target, address, window->bytes, WINDOW_SIZE)
+						   ? WINDOW_SIZE
+						   : 0) };
+}
+
+/* Where the displacement at hand leads; zero if the code ends. */
+static uint64_t take_place(struct x86_code *code, const struct window *window)
+{
+	int32_t distance;
+
+	return x86_take_int32(code, &distance)
+		       ? window->address + (code->at - window->bytes) + distance
+		       : 0;
+}
+
+/* The public function may only jump to the internal one. */
+static struct x86_code read_function(struct target *target, uint64_t address, struct window *window)
+{
+	struct x86_code code = read_code(target, address, window);
+
+	x86_take(&code, X86_END_BRANCH);
+	x86_take(&code, WIDEN_ARGUMENT);
+	if (x86_take(&code, JUMP))
+		address = take_place(&code, window);
+	else if (x86_take(&code, JUMP_THROUGH_SLOT))
+		target->read(target, take_place(&code, window), &address, sizeof(address));
+	code = read_code(target, address, window);
+	code.end = MIN(code.end, code.at + WINDOW_SIZE / 4);
+	return code;
+}
+
+static bool find_thread(struct target *target, uint64_t get_current, struct vm_path *path)
+{
+	struct window window;
+	struct x86_code start = read_function(target, get_current, &window);
+	struct {
+		int64_t module, offset;
+	} index;
+	int32_t offset;
+
+	for (struct x86_code code = start; code.at < code.end; code.at++) {
+		if (x86_take(&code, POINT_TO_TLS_INDEX)) {
+			if (!target->read(target, take_place(&code, &window), &index,
+					  sizeof(index)) ||
+			    index.module <= 0 || index.module > MAX_OFFSET)
+				return false;
+			*path = VM_PATH(VM_FROM_THREAD_POINTER, MODULE_VECTOR,
+					(int32_t)index.module * MODULE_SIZE, (int32_t)index.offset);
+			return true;
+		}
+		if ((x86_take(&code, LOAD_RAX_FROM_SLOT) &&
+		     target->read(target, take_place(&code, &window), &offset, sizeof(offset))) ||
+		    (x86_take(&code, LOAD_RAX_FROM_TLS) && x86_take_int32(&code, &offset))) {
+			*path = VM_PATH(VM_FROM_THREAD_POINTER, offset);
+			return offset < 0 && offset > -MAX_OFFSET;
+		}
+	}
+	return false;
+}
+
+struct fields {
+	int32_t js_entry_sp, state;		 /* from the isolate */
+	int32_t bias, exit_fp, fast_fp, fast_pc; /* from r13 */
+	int32_t link;
+};
+
+static bool parse_set_idle(struct x86_code code, struct fields *fields)
+{
+	return x86_seek(&code, COMPARE_WORD_IN_RDI) &&
+	       x86_take_int32(&code, &fields->js_entry_sp) && x86_seek(&code, COMPARE_IN_RDI) &&
+	       x86_take_int32(&code, &fields->state) && code.at < code.end &&
+	       *code.at == V8_STATE_IDLE;
+}
+
+static bool seek_store(struct x86_code *code, enum x86_register from, int32_t *offset)
+{
+	while (code->at < code->end && !x86_take_store(code, from, X86_R13, offset))
+		code->at++;
+	return code->at < code->end;
+}
+
+static bool parse_c_entry(struct x86_code code, struct fields *fields)
+{
+	if (!seek_store(&code, X86_RBP, &fields->exit_fp) ||
+	    !x86_seek(&code, POINT_RDX_TO_ISOLATE) || code.at == code.end)
+		return false;
+	fields->bias = -(int8_t)*code.at;
+	return true;
+}
+
+static bool parse_js_entry(struct x86_code code, struct fields *fields)
+{
+	int pushed_words = 2;
+	int32_t saved, stored;
+
+	if (!x86_seek(&code, X86_PUSH_FP_AND_SET_FP PUSH_ENTRY_MARKER RESERVE_WORD))
+		return false;
+	while (!x86_take(&code, PUSH_FROM_R13)) {
+		if (!x86_take_push_or_move(&code, &pushed_words))
+			return false;
+	}
+	fields->link = -8 * (pushed_words + 1);
+	return x86_take_int32(&code, &saved) && saved == fields->exit_fp &&
+	       seek_store(&code, X86_RAX, &stored) && stored == fields->js_entry_sp - fields->bias;
+}
+
+static bool find_fast_call(struct target *target, struct span builtins, struct fields *fields)
+{
+	g_autofree uint8_t *bytes = g_malloc(SEARCHED_SIZE);
+	size_t size = MIN(builtins.end - builtins.start, SEARCHED_SIZE);
+	struct x86_code code = { bytes, bytes + size };
+	int found = 0;
+
+	if (!target->read(target, builtins.start, bytes, size))
+		return false;
+	while (x86_seek(&code, STORE_R10_PREFIX)) {
+		struct x86_code stores = { code.at - strlen(STORE_R10_PREFIX), code.end };
+		int32_t pc, fp;
+
+		if (!x86_take_store(&stores, X86_R10, X86_R13, &pc) ||
+		    !x86_take_store(&stores, X86_RBP, X86_R13, &fp))
+			continue;
+		if (found++ && (pc != fields->fast_pc || fp != fields->fast_fp))
+			return false;
+		fields->fast_pc = pc;
+		fields->fast_fp = fp;
+	}
+	return found >= MIN_FAST_CALLS && MAX(fields->fast_pc, fields->fast_fp) < MAX_OFFSET;
+}
+
+const char *v8_find_layout(struct target *target, const struct v8_code *code,
+			   struct vm_descriptor *descriptor)
+{
+	struct fields fields = { 0 };
+	struct window window;
+	struct vm_path thread;
+
+	if (!find_thread(target, code->get_current, &thread))
+		return "Isolate::GetCurrent does not read thread-local storage as expected";
+	if (!parse_set_idle(read_function(target, code->set_idle, &window), &fields) ||
+	    fields.js_entry_sp < 0)
+		return "Isolate::SetIdle does not show where its state is";
+	if (!parse_c_entry(read_code(target, code->c_entry, &window), &fields) ||
+	    fields.exit_fp > MAX_OFFSET || fields.bias <= 0 ||
+	    !parse_js_entry(read_code(target, code->js_entry, &window), &fields))
+		return "its CEntry and JSEntry builtins disagree on the isolate's layout";
+	if (!find_fast_call(target, code->builtins, &fields))
+		return "its builtins disagree on how a fast call is recorded";
+
+	*descriptor = (struct vm_descriptor){
+		.thread = thread,
+		/* From V8 13 on, background threads have their isolate's address too. */
+		.stack_mark = VM_PATH(VM_FROM_THREAD, fields.js_entry_sp),
+		.words = {
+			[V8_STATE] = VM_PATH(VM_FROM_THREAD, fields.state),
+			[V8_JS_ENTRY_SP] = VM_PATH(VM_FROM_THREAD, fields.js_entry_sp),
+			[V8_FAST_CALL_TARGET] = VM_PATH(VM_FROM_THREAD, fields.bias + MAX(fields.fast_fp, fields.fast_pc) + 8),
+			[V8_ISOLATE] = { VM_FROM_THREAD },
+			[V8_THREAD_POINTER] = { VM_FROM_THREAD_POINTER },
+		},
+		.exits = {
+			{ VM_PATH(VM_FROM_THREAD, fields.bias + fields.exit_fp) },
+			{ VM_PATH(VM_FROM_THREAD, fields.bias + fields.fast_fp), VM_PATH(VM_FROM_THREAD, fields.bias + fields.fast_pc) },
+		},
+		.entries = { ENTRY_MARKER, CONSTRUCT_ENTRY_MARKER + 1, fields.link, VM_ENTRY_BY_MARKER },
+	};
+	return NULL;
+}

@@ -1,0 +1,36 @@
+#include "vmmap/v8/names.h"
+
+/*
+ * Both the name and the file may hold spaces. The file is taken to begin at the first word that
+ * looks like a path or a URL, or else to be the last word.
+ */
+#define FUNCTION_PATTERN                                                                           \
+	"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?[~^+*]'?)?"             \
+	"(?|(.*?) ((?:/|[a-z]+:).*)|(.*) (\\S*)):(\\d+):\\d+$"
+
+static char *anonymous_name(const char *file, unsigned line)
+{
+	g_autofree char *base = g_path_get_basename(file);
+
+	return *file ? g_strdup_printf("<anonymous %s:%u>", base, line) : g_strdup("<anonymous>");
+}
+
+struct vm_name v8_name_from_code_map(const char *raw)
+{
+	static GRegex *pattern;
+	g_autoptr(GMatchInfo) match = NULL;
+
+	if (!pattern)
+		pattern = g_regex_new(FUNCTION_PATTERN, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+	if (!g_regex_match(pattern, raw, 0, &match))
+		return (struct vm_name){ .function = g_strdup(raw) };
+
+	g_autofree char *function = g_match_info_fetch(match, 1),
+			*line = g_match_info_fetch(match, 3);
+	struct vm_name name = { .file = g_match_info_fetch(match, 2),
+				.line = strtoul(line, NULL, 10) };
+
+	name.function =
+		*function ? g_steal_pointer(&function) : anonymous_name(name.file, name.line);
+	return name;
+}
