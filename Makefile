@@ -11,20 +11,20 @@ CFLAGS ?= -O2 -g
 FUZZ_SECONDS ?= 600
 VERSION := 0.1.0
 
-PACKAGES := libbpf libdw libelf liblzma zlib glib-2.0 libprotobuf-c
+PACKAGES := libbpf libdw libelf liblzma zlib glib-2.0 libprotobuf-c ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION=\"$(VERSION)\" -I. -isystem build/generated $(WARNINGS) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
 BPF_FLAGS = -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fno-omit-frame-pointer
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty -lZydis
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty -lZydis -lm
 
 SOURCES := $(filter-out vmmap/lib/%,$(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c))
 GENERATED := build/generated/tick.skel.h build/generated/pprof.pb-c.h
-OBJECTS := $(SOURCES:.c=.o) user/output/flamegraph_assets.o build/generated/pprof.pb-c.o
+OBJECTS := $(SOURCES:.c=.o) user/output/assets.o build/generated/pprof.pb-c.o
 LIBRARY_OBJECTS := $(filter-out %/main.o,$(OBJECTS))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 
@@ -58,8 +58,7 @@ build/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(SANITIZERS) -O1 -g -MD -MP -c $< -o $@
 
-build/%/user/output/flamegraph_assets.o: user/output/flamegraph_assets.S \
-		user/output/flamegraph.js user/output/flamegraph.css
+build/%/user/output/assets.o: user/output/assets.S $(shell find user/output/assets -type f)
 	@mkdir -p $(@D)
 	$(CC) -c $< -o $@
 
@@ -71,7 +70,7 @@ build/generated/tick.bpf.o: bpf/tick.bpf.c $(wildcard bpf/*.h) | check-tools
 build/generated/tick.skel.h: build/generated/tick.bpf.o
 	$(BPFTOOL) gen skeleton $< name tick_bpf > $@
 
-build/generated/pprof.pb-c.c build/generated/pprof.pb-c.h &: user/output/pprof.proto | check-tools
+build/generated/pprof.pb-c.c build/generated/pprof.pb-c.h &: user/profile/pprof.proto | check-tools
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
@@ -100,6 +99,9 @@ fuzzers: $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
 
 install: all
 	install -D build/vmprof-bpf $(DESTDIR)$(PREFIX)/bin/vmprof-bpf
+	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/man/man1 docs/vmprof-bpf.1
+	install -Dm644 tools/completion.bash \
+		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/vmprof-bpf
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/include vmmap/lib/vmmap.h
 	install -Dm644 -t $(DESTDIR)$(PREFIX)/lib build/libvmmap.so.1 build/libvmmap.a
 	ln -sf libvmmap.so.1 $(DESTDIR)$(PREFIX)/lib/libvmmap.so

@@ -8,6 +8,7 @@
 #define ERASE_LINE "\r\033[K"
 
 static bool status_is_shown;
+static GString *held;
 
 void log_status(const char *text)
 {
@@ -26,6 +27,20 @@ void log_line(const char *format, ...)
 
 	g_autofree char *line = text_printable(raw);
 
+	if (held) {
+		g_string_append_printf(held, "%s%s", held->len ? "; also, " : "", line);
+		return;
+	}
 	log_status(NULL);
 	fprintf(stderr, "vmprof-bpf: %s\n", line);
+}
+
+void log_hold(void)
+{
+	held = g_string_new(NULL);
+}
+
+char *log_release(void)
+{
+	return g_string_free(g_steal_pointer(&held), FALSE);
 }

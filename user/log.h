@@ -12,3 +12,7 @@ void log_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Shows a line that the next status or log line replaces. NULL removes it. For terminals. */
 void log_status(const char *text);
+
+/* Keeps lines back, until they are released as one text, to be freed. */
+void log_hold(void);
+char *log_release(void);

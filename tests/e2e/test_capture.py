@@ -222,4 +222,4 @@ def test_with_no_output_named_it_writes_a_flame_graph_and_a_pprof_file(native, f
     output_of(RELEASE, "--", native, "split", 100, cwd=folder)
 
     assert sorted(re.sub(r"\d", "0", path.name) for path in folder.iterdir()) == [
-        "vmprof-00000000-000000.pb.gz", "vmprof-00000000-000000.svg"]
+        "vmprof-00000000-000000.html", "vmprof-00000000-000000.pb.gz"]

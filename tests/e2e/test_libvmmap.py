@@ -91,11 +91,18 @@ def test_a_tag_that_means_nothing_is_not_shown(attach):
     assert stacks.share(lambda stack: stack.has("work") and "vm_tag" not in stack.labels) >= 0.98
 
 
+def test_a_daemon_that_closes_the_map_keeps_it_and_its_own_files(described):
+    lines = pathlib.Path(f"/tmp/perf-{int(output_of(described, 'daemon', 0))}.map").read_text()
+
+    assert [line.split()[2] for line in lines.splitlines()] == ["outer", "inner", "First", "Other"]
+
+
 def test_plain_perf_reads_the_map(folder):
     output_of("perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock", "-o", "perf.data",
               "--", TINYVM, 5, cwd=folder)
 
-    assert " count_down" in output_of("perf", "script", "-i", "perf.data", "-F", "ip,sym", cwd=folder)
+    assert " count_down" in output_of("perf", "script", "-i", "perf.data", "-F", "ip,sym",
+                                      cwd=folder)
 
 
 def test_the_library_needs_only_libc_and_exports_only_its_api():

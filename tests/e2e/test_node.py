@@ -28,7 +28,7 @@ def line_of(text):
 
 def reaches_caller(stack):
     """The optimiser may inline the load into the loop."""
-    return stack.passes("_start", "main", "repeat") and is_whole(stack)
+    return stack.passes("__libc_start_main", "main", "repeat") and is_whole(stack)
 
 
 @pytest.mark.parametrize("load, tag, entry", [
@@ -75,6 +75,11 @@ def test_the_collector_stands_under_the_function_that_caused_it(attach, node):
         lambda stack: stack.passes("allocate", "[GC]") or stack.has("repeat", "[GC]"), 50) >= 0.98
     assert helpers.share(is_whole, at_least=20) >= 0.98
     assert not helpers.where(lambda stack: "vm_tag" in stack.labels or stack.has("repeat"))
+
+
+def test_a_regular_expression_is_managed_code(attach, node):
+    assert main_thread(attach(node, "match")).labelled(vm_tag="JS").share(
+        lambda stack: stack.has("repeat") and "RegExp" in stack.frames[-1], at_least=400) >= 0.9
 
 
 def test_the_parser_and_compiler_have_tags(attach, node):

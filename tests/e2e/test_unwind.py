@@ -133,7 +133,7 @@ def test_a_walk_that_cannot_go_on_says_why_and_invents_nothing(
     assert reason in capture.summary
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_corrupt_unwind_data_invents_no_frame(profiler, hard, folder, seed):
     program = pathlib.Path(shutil.copy(hard(), folder))
     start, size = (int(field, 16) for field in re.search(
@@ -144,7 +144,8 @@ def test_corrupt_unwind_data_invents_no_frame(profiler, hard, folder, seed):
     program.write_bytes(image)
     with started(program, "realigned", 60000) as target:
         stacks = profiler("-p", target.pid, "-d", 0.4).stacks
-    true_path = [*FROM_START, "realigned", "with_realigned_stack", "with_alloca", "saves_everything"]
+    true_path = [*FROM_START, "realigned", "with_realigned_stack", "with_alloca",
+                 "saves_everything"]
 
     assert stacks.share(lambda stack: set(user_frames(stack).split(";")) <= {
         *true_path, "[truncated]", "[missing frames]"}) == 1

@@ -82,6 +82,20 @@ static void describe(void)
 		abort();
 }
 
+/* Returns how much of the log went astray. */
+static int log_after_reopening(void)
+{
+	for (int fd = 3; fd < 64; fd++)
+		close(fd);
+
+	FILE *own = tmpfile();
+
+	printf("%d\n", getpid());
+	if (vmmap_runtime_tag(work, "First") == vmmap_runtime_tag(work, "Other"))
+		abort();
+	return (int)lseek(fileno(own), 0, SEEK_END);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t threads[THREADS];
@@ -94,6 +108,10 @@ int main(int argc, char **argv)
 	__start_vmmap_description.tag_count -= !strcmp(name, "damaged") * 2;
 	if (!strcmp(name, "fork") && fork())
 		return wait(NULL) < 0;
+	if (!strcmp(name, "fork") && vmmap_after_fork())
+		abort();
+	if (!strcmp(name, "daemon"))
+		return log_after_reopening();
 	printf("ready\n%d\n", getpid());
 	fflush(stdout);
 	for (int i = 0; i < THREADS; i++)

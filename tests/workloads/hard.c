@@ -271,7 +271,10 @@ static const struct {
 int main(int argc, char **argv)
 {
 	long milliseconds = strtol(argv[2], NULL, 10);
+	/* Reading the arguments through /proc would bring their page back. */
+	volatile char distance[2 * PAGE];
 
+	distance[0] = 0;
 	setitimer(ITIMER_PROF,
 		  &(struct itimerval){
 			  .it_value = { milliseconds / 1000, milliseconds % 1000 * 1000 } },
@@ -282,5 +285,5 @@ int main(int argc, char **argv)
 		if (!strcmp(argv[1], places[i].name))
 			places[i].go();
 	}
-	return 2;
+	return 2 + distance[0];
 }

@@ -10,6 +10,7 @@ const text = Buffer.from(crypto.randomBytes(1 << 16).toString('hex'));
 const large = Buffer.alloc(1 << 22);
 const [left, right] = [Buffer.alloc(1 << 16), Buffer.alloc(1 << 16)];
 const json = JSON.stringify(Array.from({ length: 2000 }, (_, id) => ({ id, name: 'x' + id })));
+const words = 'some words '.repeat(1000);
 const zeros = fs.openSync('/dev/zero', 'r');
 const kept = [];
 let counter = 0;
@@ -35,6 +36,7 @@ const loads = {
   compare() {
     for (let i = 0; i < 1000; i++) counter += left.compare(right);
   },
+  match: () => /(\w+)@(\w+)/.test(words),
   compile() {
     const body = Array.from({ length: 100 }, () => `x += ${counter++} * y;`).join('');
     return new Function('x', 'y', body)(1, 2);

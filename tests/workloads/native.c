@@ -140,8 +140,10 @@ KEEP static void read_zeros(long milliseconds)
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
 
-	while (cpu_microseconds() < milliseconds * 1000)
-		sink += read(fd, buffer, sizeof(buffer));
+	while (cpu_microseconds() < milliseconds * 1000) {
+		for (int i = 0; i < 16; i++)
+			sink += read(fd, buffer, sizeof(buffer));
+	}
 }
 
 KEEP static void ask_time(long milliseconds)

@@ -1,7 +1,7 @@
 #include "user/capture/preflight.h"
 
 #include <errno.h>
-#include <stdint.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "user/log.h"
@@ -53,31 +53,66 @@ unsigned kernel_setting(const char *name, unsigned fallback)
 	return g_file_get_contents(path, &text, NULL, NULL) ? strtoul(text, NULL, 10) : fallback;
 }
 
-int preflight_check(unsigned frequency, bool allow_unsafe_kernel)
+int check_kernel(bool allow_unsafe)
 {
-	g_autofree char *signature = NULL, *self = g_file_read_link("/proc/self", NULL);
-	unsigned max_frequency = kernel_setting("perf_event_max_sample_rate", UINT_MAX);
+	g_autofree char *signature = NULL;
 	struct utsname kernel;
 
 	uname(&kernel);
 	g_file_get_contents("/proc/version_signature", &signature, NULL, NULL);
-	if (!allow_unsafe_kernel && kernel_is_unsafe(&kernel, signature))
+	if (!allow_unsafe && kernel_is_unsafe(&kernel, signature))
 		return log_error(
 			ENOTSUP,
 			"kernel %s can freeze when a tick reads user memory; upgrade to "
 			"6.1.36, 6.3.10 or later, or pass --allow-unsafe-kernel if yours is patched",
 			kernel.release);
+	return 0;
+}
+
+int check_procfs(void)
+{
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
 	if (!self || strtol(self, NULL, 10) != getpid())
-		return log_error(ENOENT, "/proc does not show this PID namespace; mount one that "
-					 "does, as unshare --mount-proc would");
+		return log_error(
+			ENOENT,
+			"/proc does not show this PID namespace; mount one that does, as unshare --mount-proc would");
+	return 0;
+}
+
+int check_btf(void)
+{
 	if (access(KERNEL_BTF, F_OK))
 		return log_error(ENOENT,
 				 "the kernel has no BTF (" KERNEL_BTF " is missing); mount "
 				 "/sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
-	if (frequency > max_frequency)
+	return 0;
+}
+
+int check_rate(unsigned frequency)
+{
+	unsigned limit = kernel_setting("perf_event_max_sample_rate", UINT_MAX);
+
+	if (frequency > limit)
 		return log_error(ERANGE,
 				 "-F %u is above the kernel's limit of %u; lower it, or raise the "
 				 "sysctl kernel.perf_event_max_sample_rate",
-				 frequency, max_frequency);
+				 frequency, limit);
 	return 0;
+}
+
+int check_process(pid_t pid_or_thread, struct process_status *status)
+{
+	if (!procfs_status(pid_or_thread, status))
+		return log_error(ESRCH, "there is no process %d; find its id with ps or pgrep",
+				 pid_or_thread);
+
+	int maps = procfs_open(status->pid, "maps", O_RDONLY);
+
+	if (maps == -EACCES || maps == -EPERM)
+		return log_error(
+			-maps,
+			"no permission to read process %d; run vmprof-bpf as root, with sudo",
+			status->pid);
+	return maps < 0 ? 0 : close(maps);
 }

@@ -6,8 +6,6 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
@@ -29,6 +27,7 @@
 
 struct capture {
 	const struct options *options;
+	const struct capture_client *client;
 	struct profile *profile;
 	struct events events;
 	struct sampler *sampler;
@@ -52,25 +51,17 @@ static gboolean has_pid(void *pidfd, void *pid, void *wanted)
 static int list_process(struct capture *capture, pid_t pid_or_thread)
 {
 	struct process_status status;
-	int pidfd = procfs_status(pid_or_thread, &status) ? pidfd_open(status.pid, 0) : -1;
+	int err = check_process(pid_or_thread, &status);
+	int pidfd = err ? -1 : pidfd_open(status.pid, 0);
 
 	if (pidfd < 0)
-		return log_error(ESRCH, "there is no process %d; find its id with ps or pgrep",
-				 pid_or_thread);
+		return err
+			       ?: log_error(ESRCH, "process %d has just ended; choose another",
+					    status.pid);
 	if (g_hash_table_find(capture->listed, has_pid, GINT_TO_POINTER(status.pid)))
 		return close(pidfd);
 	g_hash_table_insert(capture->listed, GINT_TO_POINTER(pidfd), GINT_TO_POINTER(status.pid));
 	events_watch(&capture->events, pidfd);
-
-	int maps = procfs_open(status.pid, "maps", O_RDONLY);
-
-	if (maps == -EACCES || maps == -EPERM)
-		return log_error(
-			-maps,
-			"no permission to read process %d; run vmprof-bpf as root, with sudo",
-			status.pid);
-	if (maps >= 0)
-		close(maps);
 	return sampler_add_target(capture->sampler, status.pid);
 }
 
@@ -79,9 +70,35 @@ static void close_pidfd(void *pidfd)
 	close(GPOINTER_TO_INT(pidfd));
 }
 
-int capture_new(const struct options *options, struct profile *profile, struct capture **out)
+static char *describe_command(char **argv)
+{
+	g_autofree char *program = g_path_get_basename(argv[0]);
+	g_autofree char *arguments = g_strjoinv(" ", argv + 1);
+
+	return g_strjoin(" ", program, arguments, NULL);
+}
+
+static char *describe_target(const struct options *options)
+{
+	if (options->sampling.scope == SCOPE_ALL)
+		return g_strconcat("All processes on ", g_get_host_name(), NULL);
+	if (options->command)
+		return describe_command(options->command);
+
+	pid_t first = g_array_index(options->pids, pid_t, 0);
+	g_auto(GStrv) argv = procfs_command_line(first);
+	g_autofree char *command = argv ? describe_command(argv) : NULL;
+
+	return g_strdup_printf("Process %d%s%s%s", first,
+			       options->pids->len > 1 ? " and others" : "", command ? ": " : "",
+			       command ?: "");
+}
+
+int capture_new(const struct options *options, struct capture **out)
 {
 	struct capture *capture = g_new(struct capture, 1);
+	struct profile *profile = profile_new();
+	g_autofree char *title = describe_target(options);
 
 	*capture = (struct capture){
 		.options = options,
@@ -91,9 +108,11 @@ int capture_new(const struct options *options, struct profile *profile, struct c
 		.listed = g_hash_table_new_full(NULL, NULL, close_pidfd, NULL),
 	};
 	profile->period = (int64_t)options->sampling.period;
+	profile->title = profile_text(profile, title);
+	profile->shows_inlines = options->shows_inlines;
 	events_init(&capture->events);
 
-	int err = preflight_check(options->frequency, options->allow_unsafe_kernel)
+	int err = check_kernel(options->allow_unsafe_kernel) ?: check_procfs() ?: check_btf() ?: check_rate(options->frequency)
 			  ?: sampler_new(&options->sampling, &capture->sampler);
 
 	for (unsigned i = 0; !err && i < options->pids->len; i++)
@@ -117,6 +136,7 @@ void capture_free(struct capture *capture)
 	g_hash_table_unref(capture->listed);
 	close(capture->hotplug_fd);
 	events_clear(&capture->events);
+	profile_free(capture->profile);
 	g_free(capture);
 }
 
@@ -161,13 +181,14 @@ static void add_listed(void *pidfd, void *pid, void *processes)
 	process_table_add(processes, GPOINTER_TO_INT(pid));
 }
 
-static int start(struct capture *capture, struct caller caller)
+static int start(struct capture *capture)
 {
 	const struct options *options = capture->options;
 	/* First, so that the command inherits no limit or variable that is set below. */
-	int err = options->command ? command_fork(&capture->command, options->command, caller,
-						  &capture->events.original_signal_mask)
-				   : 0;
+	int err = options->command
+			  ? command_fork(&capture->command, options->command, options->piped_format,
+					 &capture->events.original_signal_mask)
+			  : 0;
 
 	raise_descriptor_limit();
 	err = err ?: binary_cache_new(&options->debug, &capture->binaries);
@@ -182,6 +203,8 @@ static int start(struct capture *capture, struct caller caller)
 	if (capture->hotplug_fd < 0)
 		log_line("CPUs that come online later will not be sampled: %s",
 			 strerror(-capture->hotplug_fd));
+	if (capture->client->attend_terminal)
+		events_watch(&capture->events, STDIN_FILENO);
 	events_watch(&capture->events, capture->hotplug_fd);
 	events_watch(&capture->events, sampler_fd(capture->sampler));
 
@@ -196,6 +219,14 @@ static int start(struct capture *capture, struct caller caller)
 	return !err && options->command ? command_release(&capture->command) : err;
 }
 
+static void attend_terminal(struct capture *capture)
+{
+	const struct capture_client *client = capture->client;
+
+	capture->stop_was_asked |=
+		client->attend_terminal && !client->attend_terminal(client->context);
+}
+
 static void read_signals(struct capture *capture)
 {
 	struct signalfd_siginfo signal;
@@ -203,6 +234,8 @@ static void read_signals(struct capture *capture)
 	while (read(capture->events.signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo == SIGCHLD) {
 			command_reap(&capture->command);
+		} else if (signal.ssi_signo == SIGWINCH) {
+			attend_terminal(capture);
 		} else {
 			capture->stop_was_asked = true;
 			capture->by_terminal = signal.ssi_code == SI_KERNEL;
@@ -219,6 +252,8 @@ static void handle(struct capture *capture, int fd)
 		g_hash_table_remove(capture->listed, GINT_TO_POINTER(fd));
 	} else if (fd == capture->events.signal_fd) {
 		read_signals(capture);
+	} else if (fd == STDIN_FILENO && capture->client->attend_terminal) {
+		attend_terminal(capture);
 	} else if (fd == capture->hotplug_fd) {
 		for (int cpu; hotplug_next(fd, &cpu);) {
 			if (!on_cpus(capture, cpu, follow_cpu))
@@ -241,15 +276,6 @@ static bool target_runs(const struct capture *capture)
 	if (capture->options->command)
 		return capture->command.exit_status < 0;
 	return capture->options->sampling.scope == SCOPE_ALL || g_hash_table_size(capture->listed);
-}
-
-static void show_progress(const struct capture *capture, int64_t elapsed)
-{
-	g_autofree char *text =
-		g_strdup_printf("Sampling: %" PRId64 " s, %" PRIu64 " samples. Ctrl-C stops. ",
-				elapsed / SECOND, capture->profile->total);
-
-	log_status(text);
 }
 
 /* Each tick was counted in the profile as it was read, so none falls between two intervals. */
@@ -279,13 +305,14 @@ static int64_t next_multiple(int64_t origin, int64_t step, int64_t now)
 	return now + step - (now - origin) % step;
 }
 
-static void sample(struct capture *capture, struct delivery *delivery)
+static void sample(struct capture *capture)
 {
+	const struct capture_client *client = capture->client;
 	const struct options *options = capture->options;
 	int64_t started = capture->interval_start = clock_now(CLOCK_MONOTONIC);
 	int64_t deadline = options->duration ? started + options->duration : NEVER;
 	int64_t next_interval = options->interval ? started + options->interval : NEVER;
-	int64_t next_progress = isatty(STDERR_FILENO) ? started : NEVER;
+	int64_t next_progress = client->show_progress ? started : NEVER;
 
 	while (target_runs(capture) && !capture->stop_was_asked) {
 		int64_t pause = timeline_advance(capture->timeline),
@@ -295,13 +322,13 @@ static void sample(struct capture *capture, struct delivery *delivery)
 			break;
 		if (now >= next_interval) {
 			end_interval(capture, now);
-			deliver(delivery, capture->profile);
+			client->take_profile(client->context, capture->profile);
 			profile_empty(capture->profile);
 			malloc_trim(0);
 			next_interval = next_multiple(started, options->interval, now);
 		}
 		if (now >= next_progress) {
-			show_progress(capture, now - started);
+			client->show_progress(client->context, capture->profile, now - started);
 			next_progress = next_multiple(started, PROGRESS_INTERVAL, now);
 		}
 		sleep_until(capture, MIN(MIN(deadline, next_interval),
@@ -320,13 +347,15 @@ static void account_for_command(struct capture *capture)
 			    capture->command.pid);
 }
 
-int capture_run(struct capture *capture, struct caller caller, struct delivery *delivery)
+int capture_run(struct capture *capture, const struct capture_client *client)
 {
-	int err = start(capture, caller);
+	capture->client = client;
+
+	int err = start(capture);
 
 	if (err)
 		return err;
-	sample(capture, delivery);
+	sample(capture);
 
 	int64_t stopped = clock_now(CLOCK_MONOTONIC);
 
@@ -336,7 +365,7 @@ int capture_run(struct capture *capture, struct caller caller, struct delivery *
 	end_interval(capture, stopped);
 	if (capture->options->command)
 		account_for_command(capture);
-	deliver(delivery, capture->profile);
+	client->take_profile(client->context, capture->profile);
 	return 0;
 }
 

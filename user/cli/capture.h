@@ -1,15 +1,25 @@
 /* One capture: from the options to finished profiles. */
 #pragma once
 
-#include "user/cli/delivery.h"
+#include "user/cli/options.h"
+
+struct capture_client {
+	void *context;
+	/* At the end of each interval, and of the capture. The profile is then emptied. */
+	void (*take_profile)(void *context, struct profile *profile);
+	/* These two may be NULL. The first is called at the start, and then each second. */
+	void (*show_progress)(void *context, const struct profile *profile, int64_t elapsed);
+	/* When the terminal has input or a new size. Returns whether to go on. */
+	bool (*attend_terminal)(void *context);
+};
 
 struct capture;
 
 /* Loads the BPF program and finds the processes, but samples nothing yet. */
-int capture_new(const struct options *options, struct profile *profile, struct capture **capture);
+int capture_new(const struct options *options, struct capture **capture);
 void capture_free(struct capture *capture);
 
-/* Samples until a signal, the duration or the target's end, and delivers each profile. */
-int capture_run(struct capture *capture, struct caller caller, struct delivery *delivery);
+/* Samples until a signal, the duration or the target's end. */
+int capture_run(struct capture *capture, const struct capture_client *client);
 /* The launched command's exit status, or a negative number if there is none (yet). */
 int capture_exit_status(const struct capture *capture);

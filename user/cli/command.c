@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "user/cli/caller.h"
 #include "user/log.h"
 
 #define EXIT_CANNOT_RUN 126
@@ -13,10 +14,9 @@
 #define EXIT_SIGNAL_BASE 128
 
 /* A byte on the gate means "go". An errno comes back, or nothing once exec has closed it. */
-static _Noreturn void run_child(char **argv, struct caller caller, const sigset_t *signal_mask,
-				int gate_fd)
+static _Noreturn void run_child(char **argv, const sigset_t *signal_mask, int gate_fd)
 {
-	int code = -caller_become(caller);
+	int code = -caller_become(caller_find());
 	char go;
 
 	if (read(gate_fd, &go, 1) != 1)
@@ -30,7 +30,7 @@ static _Noreturn void run_child(char **argv, struct caller caller, const sigset_
 	_exit(EXIT_CANNOT_RUN);
 }
 
-int command_fork(struct command *command, char **argv, struct caller caller,
+int command_fork(struct command *command, char **argv, bool output_is_taken,
 		 const sigset_t *signal_mask)
 {
 	int gate[2];
@@ -44,7 +44,9 @@ int command_fork(struct command *command, char **argv, struct caller caller,
 	}
 	if (!pid) {
 		close(gate[0]);
-		run_child(argv, caller, signal_mask, gate[1]);
+		if (output_is_taken)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
+		run_child(argv, signal_mask, gate[1]);
 	}
 	close(gate[1]);
 	signal(SIGCHLD, SIG_DFL); /* if it came ignored, the exit status would be thrown away */

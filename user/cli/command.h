@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "user/cli/caller.h"
+#include <stdbool.h>
 
 struct command {
 	char **argv;
@@ -13,8 +13,11 @@ struct command {
 	int exit_status;
 };
 
-/* The command will run with `signal_mask`, and the profiler adopts its orphans. */
-int command_fork(struct command *command, char **argv, struct caller caller,
+/*
+ * The command will run as the caller, with `signal_mask`, and the profiler adopts its orphans. If
+ * standard output is to carry the profile, the command gets standard error in its place.
+ */
+int command_fork(struct command *command, char **argv, bool output_is_taken,
 		 const sigset_t *signal_mask);
 /* Lets it exec. On failure, sets the exit status. */
 int command_release(struct command *command);

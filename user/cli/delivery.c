@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 
+#include "user/cli/caller.h"
 #include "user/log.h"
 #include "user/output/output_file.h"
 #include "user/output/summary.h"
-#include "user/profile/inlines.h"
+#include "user/profile/merge.h"
 
 #define MAX_REMEMBERED_NOTES 4096
 
@@ -23,8 +24,9 @@ static void free_file(void *file)
 	output_file_free(file);
 }
 
-int delivery_new(const struct options *options, struct caller caller, struct delivery **out)
+int delivery_new(const struct options *options, struct delivery **out)
 {
+	struct caller caller = caller_find();
 	struct delivery *delivery = g_new(struct delivery, 1);
 
 	*delivery = (struct delivery){
@@ -34,9 +36,10 @@ int delivery_new(const struct options *options, struct caller caller, struct del
 		.shown_notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	for (unsigned i = 0; i < options->outputs->len; i++) {
+		const char *path = options->outputs->pdata[i];
 		struct output_file *file;
-		int err = output_file_new(options->outputs->pdata[i], caller.user, caller.group,
-					  &file);
+		int err = output_file_new(path, options_format_of(options, path), caller.user,
+					  caller.group, &file);
 
 		if (err) {
 			delivery_free(delivery);
@@ -77,7 +80,7 @@ static bool write_files(struct delivery *delivery, const struct profile *profile
 	for (unsigned i = 0; i < delivery->files->len; i++) {
 		const struct output_file *file = delivery->files->pdata[i];
 		const struct profile *form =
-			output_holds_lines(output_file_path(file)) ? profile : as_frames;
+			output_file_format(file)->holds_lines ? profile : as_frames;
 		int err = options->interval ? output_file_write_in_series(file, form, options->keep)
 					    : output_file_write(file, form);
 
@@ -93,13 +96,14 @@ static void write_spare(const struct delivery *delivery, const struct profile *p
 	g_autofree char *path = time_stamped_path(g_get_tmp_dir(), ".pb.gz");
 	struct output_file *file;
 
-	if (output_file_new(path, delivery->caller.user, delivery->caller.group, &file))
+	if (output_file_new(path, format_of_path(path), delivery->caller.user,
+			    delivery->caller.group, &file))
 		return;
 	output_file_write(file, profile);
 	output_file_free(file);
 }
 
-void deliver(struct delivery *delivery, struct profile *profile)
+void deliver_capture(struct delivery *delivery, struct profile *profile)
 {
 	if (delivery->unwritten_samples)
 		profile_say(profile->notes,
@@ -107,7 +111,7 @@ void deliver(struct delivery *delivery, struct profile *profile)
 			    delivery->unwritten_samples);
 
 	struct profile *as_frames =
-		delivery->options->shows_inlines ? profile_with_inlines(profile) : profile;
+		profile->shows_inlines ? profile_with_inlines(profile) : profile;
 
 	log_status(NULL);
 	if (delivery->options->interval) {
@@ -118,12 +122,26 @@ void deliver(struct delivery *delivery, struct profile *profile)
 			delivery->unwritten_samples += profile->total;
 		write_flaws(profile, stderr);
 	} else {
-		write_summary(as_frames, stderr);
+		write_summary(as_frames, delivery->options->rows, stderr);
 		if (!write_files(delivery, profile, as_frames))
 			write_spare(delivery, profile);
 	}
 	if (as_frames != profile)
 		profile_free(as_frames);
+}
+
+void deliver_report(struct delivery *delivery, const struct profile *profile)
+{
+	const struct options *options = delivery->options;
+	struct profile *expanded = profile->shows_inlines ? profile_with_inlines(profile) : NULL;
+
+	if (profile_is_comparison(profile))
+		write_changes(expanded ?: profile, options->rows,
+			      options->piped_format ? stderr : stdout);
+	else if (!delivery->files->len)
+		write_summary(expanded ?: profile, options->rows, stdout);
+	write_files(delivery, profile, expanded ?: profile);
+	g_clear_pointer(&expanded, profile_free);
 }
 
 bool delivery_has_failed(const struct delivery *delivery)

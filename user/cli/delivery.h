@@ -1,16 +1,17 @@
 /* Hands a finished profile to the user: the summary and the files. */
 #pragma once
 
-#include "user/cli/caller.h"
 #include "user/cli/options.h"
 #include "user/profile/profile.h"
 
 struct delivery;
 
 /* Refuses outputs that cannot be written. */
-int delivery_new(const struct options *options, struct caller caller, struct delivery **delivery);
+int delivery_new(const struct options *options, struct delivery **delivery);
 void delivery_free(struct delivery *delivery);
 
 /* Call once, or once for each interval of --every. A failure is reported and remembered. */
-void deliver(struct delivery *delivery, struct profile *profile);
+void deliver_capture(struct delivery *delivery, struct profile *profile);
+/* Writes the files, or with none prints the summary. A comparison's is always printed. */
+void deliver_report(struct delivery *delivery, const struct profile *profile);
 bool delivery_has_failed(const struct delivery *delivery);

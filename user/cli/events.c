@@ -23,6 +23,7 @@ void events_init(struct events *events)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGWINCH);
 	if (!is_ignored(SIGHUP)) /* as it is under nohup */
 		sigaddset(&signals, SIGHUP);
 	events->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

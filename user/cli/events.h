@@ -11,7 +11,7 @@ struct events {
 	sigset_t original_signal_mask;
 };
 
-/* Blocks SIGINT, SIGTERM, SIGHUP and SIGCHLD, which then arrive through `signal_fd`. */
+/* Blocks SIGINT, SIGTERM, SIGHUP, SIGCHLD and SIGWINCH, which arrive through `signal_fd`. */
 void events_init(struct events *events);
 void events_clear(struct events *events);
 /* Edge-triggered. Closing a descriptor ends the watch. */

@@ -2,217 +2,82 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <sys/types.h>
 
+#include "user/cli/flags.h"
 #include "user/clock.h"
 #include "user/log.h"
 #include "user/output/output_file.h"
 
 #define DEFAULT_FREQUENCY 99
-#define MAX_SECONDS 1e9
+#define DEFAULT_ROWS 10
 #define MIN_INTERVAL (SECOND / 10)
-#define SEE_HELP "; see vmprof-bpf --help"
+#define FIRST_LONG_CODE 256
 
-const char options_help[] =
-	"Usage: vmprof-bpf [options] -p PID[,PID...]\n"
-	"       vmprof-bpf [options] -- COMMAND...\n"
-	"       vmprof-bpf [options] -a [-- COMMAND...]\n"
-	"\n"
-	"Profiles the CPU time of programs that run on a language VM, and says what the VM was\n"
-	"doing. Needs root.\n"
-	"\n"
-	"  -p, --pid PID[,PID...]  running processes, with all their threads\n"
-	"  -- COMMAND...           a command and its descendants, until it ends\n"
-	"  -a, --all               every process (while COMMAND runs)\n"
-	"  --cgroup PATH           only this cgroup (v2) and those below it\n"
-	"  --comm NAME             only processes of this name\n"
-	"  --idle                  with -a, idle time too\n"
-	"\n"
-	"  -F, --frequency HZ      samples per CPU second (default 99)\n"
-	"  -d, --duration SECONDS  stop after this long (default: Ctrl-C, or the target's end)\n"
-	"  -o, --output FILE       repeatable; FILE ends in " OUTPUT_ENDINGS "\n"
-	"                          (default: vmprof-DATE-TIME.svg and .pb.gz)\n"
-	"  --every SECONDS         write one profile for each interval, its time in its name\n"
-	"  --keep N                with --every, remove all but the newest N\n"
-	"\n"
-	"  --unwind rules|fp       walk by unwind rules (default), or by frame pointers alone\n"
-	"  --inlines               show inlined functions as frames (pprof always has them)\n"
-	"  --symbols DIR           repeatable; look for debug files here too\n"
-	"  --debuginfod[=URL]      download debug files (default: from $DEBUGINFOD_URLS)\n"
-	"\n"
-	"  --allow-unsafe-kernel   run on a patched 5.19 to 6.1.35, or 6.2 to 6.3.9\n"
-	"  --verbose               show libbpf's messages\n"
-	"  -h, --help              show this text\n"
-	"  --version               show the version\n"
-	"\n"
-	"Examples:\n"
-	"  sudo vmprof-bpf -p 1234 -d 30\n"
-	"  sudo vmprof-bpf -F 999 -o app.svg -o app.pb.gz -- ./app\n"
-	"  sudo vmprof-bpf -- dart --generate-perf-events-symbols app.dart\n"
-	"  sudo vmprof-bpf -a --every 60 --keep 1440 -o /var/tmp/host.pb.gz\n";
-
-enum {
-	ALLOW_UNSAFE_KERNEL = 256,
-	CGROUP,
-	COMM,
-	DEBUGINFOD,
-	EVERY,
-	IDLE,
-	INLINES,
-	KEEP,
-	SYMBOLS,
-	UNWIND,
-	VERBOSE,
-	SHOW_VERSION
+static const char *const subcommand_names[SUBCOMMAND_COUNT] = {
+	[REPORT] = "report", [DIFF] = "diff", [TOP] = "top", [DOCTOR] = "doctor"
 };
 
-static const struct option long_options[] = {
-	{ "pid", required_argument, NULL, 'p' },
-	{ "all", no_argument, NULL, 'a' },
-	{ "cgroup", required_argument, NULL, CGROUP },
-	{ "comm", required_argument, NULL, COMM },
-	{ "idle", no_argument, NULL, IDLE },
-	{ "every", required_argument, NULL, EVERY },
-	{ "keep", required_argument, NULL, KEEP },
-	{ "unwind", required_argument, NULL, UNWIND },
-	{ "inlines", no_argument, NULL, INLINES },
-	{ "symbols", required_argument, NULL, SYMBOLS },
-	{ "debuginfod", optional_argument, NULL, DEBUGINFOD },
-	{ "frequency", required_argument, NULL, 'F' },
-	{ "duration", required_argument, NULL, 'd' },
-	{ "output", required_argument, NULL, 'o' },
-	{ "allow-unsafe-kernel", no_argument, NULL, ALLOW_UNSAFE_KERNEL },
-	{ "verbose", no_argument, NULL, VERBOSE },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, SHOW_VERSION },
-	{ 0 },
-};
-
-static bool parse_positive(const char *text, unsigned *number)
+static int usage_error(const struct options *options, const char *problem, const char *word)
 {
-	uint64_t value = 0;
-	bool parsed = g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &value, NULL);
+	const char *name = subcommand_names[options->subcommand];
 
-	*number = value;
-	return parsed;
+	return log_error(EINVAL, "%s%s; see vmprof-bpf %s%s--help", problem, word, name ?: "",
+			 name ? " " : "");
 }
 
-static int parse_pids(const char *list, GArray *pids)
+static void describe_flags(enum subcommand subcommand, GString *letters, GArray *words)
 {
-	g_auto(GStrv) items = g_strsplit_set(list, ", \n", -1); /* as pidof and pgrep print them */
-	unsigned before = pids->len, pid;
+	for (int i = 0; flags[i].name; i++) {
+		const struct flag *flag = &flags[i];
+		int has_value = !flag->value	      ? no_argument
+				: *flag->value == '[' ? optional_argument
+						      : required_argument;
 
-	for (char **item = items; *item; item++) {
-		if (!**item)
+		if (!(flag->subcommands & IN(subcommand)))
 			continue;
-		if (!parse_positive(*item, &pid))
-			return log_error(
-				EINVAL,
-				"-p: '%s' is not a process id; give numbers, as in -p 12,34",
-				*item);
-		g_array_append_val(pids, pid);
+		g_array_append_val(words, ((struct option){ flag->name, has_value, NULL,
+							    FIRST_LONG_CODE + i }));
+		if (flag->letter)
+			g_string_append_printf(letters, "%c%s", flag->letter, has_value ? ":" : "");
 	}
-	return pids->len > before ? 0
-				  : log_error(EINVAL, "-p: the list is empty; give a process id");
 }
 
-static int parse_duration(const char *flag, const char *text, int64_t *duration)
+static int apply_flag(struct options *options, int code)
 {
-	char *end;
-	double seconds = g_ascii_strtod(text, &end);
+	const struct flag *flag = flags;
 
-	if (*end || !(seconds > 0 && seconds <= MAX_SECONDS))
-		return log_error(
-			EINVAL, "%s: '%s' is not a duration; give seconds above zero, as in %s 2.5",
-			flag, text, flag);
-	*duration = MAX((int64_t)(seconds * SECOND), 1);
-	return 0;
+	while (flag->letter != code && FIRST_LONG_CODE + (flag - flags) != code)
+		flag++;
+
+	g_autofree char *as_typed = code < FIRST_LONG_CODE ? g_strdup_printf("-%c", code)
+							   : g_strconcat("--", flag->name, NULL);
+
+	return flag->read(as_typed, optarg, (char *)options + flag->offset);
 }
 
-static int apply(struct options *options, int flag, const char *word)
+/* Leaves optind at the first argument that is no flag. */
+static int read_flags(int argc, char **argv, struct options *options)
 {
-	switch (flag) {
-	case 'p':
-		return parse_pids(optarg, options->pids);
-	case 'F':
-		if (!parse_positive(optarg, &options->frequency))
-			return log_error(
-				EINVAL,
-				"-F: '%s' is not a rate; give a whole number above zero, as in -F 999",
-				optarg);
-		return 0;
-	case 'd':
-		return parse_duration("-d", optarg, &options->duration);
-	case 'a':
-		options->sampling.scope = SCOPE_ALL;
-		return 0;
-	case CGROUP:
-		options->sampling.cgroup_path = optarg;
-		return *optarg ? 0
-			       : log_error(EINVAL, "--cgroup: the path is empty; give a cgroup");
-	case COMM:
-		options->sampling.process_name = optarg;
-		return *optarg ? 0
-			       : log_error(EINVAL,
-					   "--comm: the name is empty; give one as ps shows it");
-	case IDLE:
-		options->sampling.includes_idle = true;
-		return 0;
-	case EVERY:
-		return parse_duration("--every", optarg, &options->interval);
-	case KEEP:
-		if (!parse_positive(optarg, &options->keep))
-			return log_error(
-				EINVAL,
-				"--keep: '%s' is not a count; give a whole number above zero",
-				optarg);
-		return 0;
-	case UNWIND:
-		options->sampling.follows_frame_pointers = !strcmp(optarg, "fp");
-		if (strcmp(optarg, "fp") != 0 && strcmp(optarg, "rules") != 0)
-			return log_error(EINVAL,
-					 "--unwind: there is no mode '%s'; give rules or fp",
-					 optarg);
-		return 0;
-	case INLINES:
-		options->shows_inlines = true;
-		options->debug.dwarf = DWARF_AT_ANY_COST;
-		return 0;
-	case SYMBOLS:
-		g_ptr_array_add(options->debug.folders, optarg);
-		return 0;
-	case DEBUGINFOD:
-		options->debug.debuginfod_urls = optarg ?: getenv("DEBUGINFOD_URLS") ?: "";
-		if (!*options->debug.debuginfod_urls)
-			return log_error(
-				EINVAL,
-				"--debuginfod has no server, as sudo drops DEBUGINFOD_URLS; give --debuginfod=URL");
-		return 0;
-	case 'o':
-		if (!output_has_known_ending(optarg))
-			return log_error(
-				EINVAL,
-				"-o: cannot tell the format of '%s'; end it in " OUTPUT_ENDINGS,
-				optarg);
-		g_ptr_array_add(options->outputs, g_strdup(optarg));
-		return 0;
-	case ALLOW_UNSAFE_KERNEL:
-		options->allow_unsafe_kernel = true;
-		return 0;
-	case VERBOSE:
-		options->sampling.verbose = true;
-		return 0;
-	case 'h':
-		options->action = ACTION_HELP;
-		return 0;
-	case SHOW_VERSION:
-		options->action = ACTION_VERSION;
-		return 0;
-	case ':':
-		return log_error(EINVAL, "%s needs a value" SEE_HELP, word);
-	default:
-		return log_error(EINVAL, "unknown option %s" SEE_HELP, word);
+	/* A capture's flags end at its command. */
+	g_autoptr(GString) letters = g_string_new(options->subcommand == CAPTURE ? "+:" : ":");
+	g_autoptr(GArray) words = g_array_new(TRUE, FALSE, sizeof(struct option));
+	int err = 0;
+
+	describe_flags(options->subcommand, letters, words);
+	for (int code; !err && !options->wants_help && !options->wants_version &&
+		       (code = getopt_long(argc, argv, letters->str, (struct option *)words->data,
+					   NULL)) != -1;) {
+		char letter[] = { '-', (char)optopt, '\0' };
+		const char *word = optopt && optopt < FIRST_LONG_CODE ? letter : argv[optind - 1];
+
+		if (code == ':')
+			err = usage_error(options, word, " needs a value");
+		else if (code == '?')
+			err = usage_error(options, "unknown option ", word);
+		else
+			err = apply_flag(options, code);
 	}
+	return err;
 }
 
 char *time_stamped_path(const char *folder, const char *ending)
@@ -245,9 +110,9 @@ static int settle_scope(struct options *options, char **rest)
 				 *rest ? "a command" : "-a");
 	if (!options->pids->len && sampling->scope != SCOPE_ALL) {
 		if (!*rest && !is_narrowed)
-			return log_error(
-				EINVAL,
-				"nothing to profile; give -p PID, -a or -- COMMAND" SEE_HELP);
+			return usage_error(options, "nothing to profile; give -p PID",
+					   options->subcommand == TOP ? " or -a"
+								      : ", -a or -- COMMAND");
 		sampling->scope = *rest ? SCOPE_DESCENDANTS : SCOPE_ALL;
 	}
 	if (sampling->includes_idle && (sampling->scope != SCOPE_ALL || is_narrowed))
@@ -256,13 +121,35 @@ static int settle_scope(struct options *options, char **rest)
 			"idle time belongs to no process or cgroup; use --idle with a plain -a");
 	options->command = *rest ? rest : NULL;
 	sampling->target_count = options->pids->len;
-	sampling->period = SECOND / options->frequency;
+
 	return 0;
 }
 
-static int settle_outputs(struct options *options)
+const struct format *options_format_of(const struct options *options, const char *output)
 {
-	static const char *const default_endings[] = { ".svg", ".pb.gz" };
+	return strcmp(output, STANDARD_OUTPUT) ? format_of_path(output) : options->piped_format;
+}
+
+static int settle_pipe(struct options *options)
+{
+	unsigned pipes = 0;
+
+	for (unsigned i = 0; i < options->outputs->len; i++)
+		pipes += !strcmp(options->outputs->pdata[i], STANDARD_OUTPUT);
+	if (options->piped_format && !pipes)
+		return log_error(
+			EINVAL,
+			"--format is for a pipe, as a file's ending gives its format; add -o -");
+	if (pipes > 1 || (pipes && options->interval))
+		return log_error(EINVAL, "-o - takes one profile only; write the others to files");
+	if (pipes && !options->piped_format)
+		options->piped_format = format_named("folded");
+	return 0;
+}
+
+static int settle_capture(struct options *options)
+{
+	static const char *const default_endings[] = { ".html", ".pb.gz" };
 	bool takes_defaults = !options->outputs->len;
 
 	if (options->keep && !options->interval)
@@ -274,10 +161,44 @@ static int settle_outputs(struct options *options)
 				options->interval ? g_strconcat("vmprof", default_endings[i], NULL)
 						  : time_stamped_path(NULL, default_endings[i]));
 	for (unsigned i = 0; i < options->outputs->len; i++) {
-		if (output_holds_lines(options->outputs->pdata[i]))
-			options->debug.dwarf = MAX(options->debug.dwarf, DWARF_UNLESS_COSTLY);
+		if (options_format_of(options, options->outputs->pdata[i])->holds_lines)
+			options->debug.dwarf = DWARF_UNLESS_COSTLY;
+	}
+	if (options->shows_inlines)
+		options->debug.dwarf = DWARF_AT_ANY_COST;
+	return 0;
+}
+
+static int settle_inputs(struct options *options, char **rest)
+{
+	options->inputs = rest;
+	if (options->subcommand == REPORT)
+		return *rest ? 0 : usage_error(options, "no profile was given", "");
+	if (g_strv_length(rest) != SIDE_COUNT)
+		return usage_error(options, "diff takes two profiles", "");
+	for (unsigned i = 0; i < options->outputs->len; i++) {
+		if (options_format_of(options, options->outputs->pdata[i])->holds_lines)
+			return log_error(
+				EINVAL,
+				"a comparison cannot be written as pprof; end the name in .html, .svg or .folded");
 	}
 	return 0;
+}
+
+static int settle(struct options *options, char **rest)
+{
+	options->sampling.period = MAX(SECOND / options->frequency, 1);
+	switch (options->subcommand) {
+	case CAPTURE:
+		return settle_scope(options, rest) ?: settle_pipe(options) ?: settle_capture(options);
+	case REPORT:
+	case DIFF:
+		return settle_pipe(options) ?: settle_inputs(options, rest);
+	default:
+		if (*rest)
+			return usage_error(options, "unexpected argument ", *rest);
+		return options->subcommand == TOP ? settle_scope(options, rest) : 0;
+	}
 }
 
 int options_parse(int argc, char **argv, struct options *options)
@@ -287,16 +208,19 @@ int options_parse(int argc, char **argv, struct options *options)
 		.frequency = DEFAULT_FREQUENCY,
 		.debug.folders = g_ptr_array_new(),
 		.outputs = g_ptr_array_new_with_free_func(g_free),
+		.rows = DEFAULT_ROWS,
 	};
-	for (int word = optind, flag;
-	     (flag = getopt_long(argc, argv, "+:ap:F:d:o:h", long_options, NULL)) != -1;
-	     word = optind) {
-		int err = apply(options, flag, argv[word]);
-
-		if (err || options->action != ACTION_CAPTURE)
-			return err;
+	for (int i = REPORT; argc > 1 && i < SUBCOMMAND_COUNT; i++) {
+		if (!strcmp(argv[1], subcommand_names[i]))
+			options->subcommand = i;
 	}
-	return settle_scope(options, argv + optind) ?: settle_outputs(options);
+
+	int skipped = options->subcommand != CAPTURE;
+	int err = read_flags(argc - skipped, argv + skipped, options);
+
+	return err || options->wants_help || options->wants_version
+		       ? err
+		       : settle(options, argv + skipped + optind);
 }
 
 void options_clear(struct options *options)
@@ -304,4 +228,5 @@ void options_clear(struct options *options)
 	g_array_unref(options->pids);
 	g_ptr_array_unref(options->debug.folders);
 	g_ptr_array_unref(options->outputs);
+	filter_clear(&options->filter);
 }

@@ -2,31 +2,49 @@
 #pragma once
 
 #include "user/capture/sampler.h"
+#include "user/output/format.h"
+#include "user/profile/filter.h"
 #include "user/symbol/debug_files.h"
 
+#define EXIT_USAGE 2
+
+enum subcommand {
+	CAPTURE,
+	REPORT,
+	DIFF,
+	TOP,
+	DOCTOR,
+	SUBCOMMAND_COUNT
+};
+
 struct options {
-	enum {
-		ACTION_CAPTURE,
-		ACTION_HELP,
-		ACTION_VERSION
-	} action;
+	enum subcommand subcommand;
+	bool wants_help, wants_version;
+
 	GArray *pids;	/* pid_t */
 	char **command; /* or NULL */
 	unsigned frequency;
 	int64_t duration; /* nanoseconds; zero for no limit */
 	int64_t interval; /* nanoseconds; zero for one profile */
 	unsigned keep;	  /* zero for all */
-	bool shows_inlines;
 	struct sampler_options sampling;
 	struct debug_options debug;
-	GPtrArray *outputs; /* paths, at least one */
 	bool allow_unsafe_kernel;
-};
 
-extern const char options_help[];
+	char **inputs;
+	struct filter filter;
+	bool is_absolute;
+
+	GPtrArray *outputs;		   /* paths */
+	const struct format *piped_format; /* if one of them is standard output */
+	bool shows_inlines;
+	unsigned rows;
+};
 
 /* Clear the options afterwards, even if this fails. */
 int options_parse(int argc, char **argv, struct options *options);
 void options_clear(struct options *options);
+
+const struct format *options_format_of(const struct options *options, const char *output);
 /* "vmprof-DATE-TIME" and the ending, in `folder` or here, and not the name of an existing file. */
 char *time_stamped_path(const char *folder, const char *ending);

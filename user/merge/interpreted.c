@@ -57,7 +57,7 @@ static void append_unplaced(struct weave *weave, struct tick *tick, uint32_t pla
 					 : WALK_BROKEN;
 	}
 	while (weave->next < weave->end) {
-		weave->words[weave->count++] = WALK_GAP;
+		weave->words[weave->count++] = WALK_UNPLACED;
 		append_run(weave);
 	}
 }

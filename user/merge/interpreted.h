@@ -6,6 +6,9 @@
 /* With a frame_id, a word that is no address and no mark. */
 #define WALK_FRAME (WALK_EXIT | WALK_EXACT)
 
+/* Stands before frames whose place among the native ones is unknown. */
+#define WALK_UNPLACED (WALK_EXIT | 4)
+
 static inline bool is_interpreted(uint64_t word)
 {
 	return (word & WALK_FRAME) == WALK_FRAME;

@@ -33,13 +33,13 @@ void stack_push_tag(struct stack_builder *stack, const char *name)
 
 void stack_push_flaw(struct stack_builder *stack, enum flaw flaw)
 {
-	stack->flaws[flaw] = true;
+	stack->labels.flaws |= 1U << flaw;
 	stack_push_named(stack, FRAME_MARK, flaw_descriptions[flaw].mark);
 }
 
 void stack_truncate(struct stack_builder *stack, enum flaw flaw)
 {
-	stack->flaws[flaw] |= !stack->is_truncated;
+	stack->labels.flaws |= (uint32_t)!stack->is_truncated << flaw;
 	stack->is_truncated = true;
 }
 
@@ -51,6 +51,4 @@ void stack_end(struct stack_builder *stack, uint64_t count)
 		stack_push_named(stack, FRAME_PROCESS, stack->labels.process);
 	profile_add(stack->profile, &stack->labels, &stack->frames[MAX_STACK_FRAMES - stack->depth],
 		    stack->depth, count);
-	for (int flaw = 0; flaw < FLAW_COUNT; flaw++)
-		stack->profile->flawed[flaw] += stack->flaws[flaw] ? count : 0;
 }

@@ -12,7 +12,7 @@
 struct stack_builder {
 	struct profile *profile;
 	struct labels labels;
-	bool flaws[FLAW_COUNT];
+
 	bool is_truncated;
 	uint32_t depth;
 	frame_id frames[MAX_STACK_FRAMES];

@@ -82,6 +82,8 @@ static bool push_next(struct merge *merge)
 		stack_push(merge->stack, (frame_id)word);
 	else if (word == WALK_GAP)
 		stack_push_flaw(merge->stack, FLAW_NATIVE_GAP);
+	else if (word == WALK_UNPLACED)
+		stack_push_flaw(merge->stack, FLAW_UNPLACED);
 	else if (word == WALK_GUESS)
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 	else if (is_believable(merge, word, site))
@@ -163,10 +165,10 @@ static void push_tag(struct merge *merge, struct vm_native_run run)
 
 	if (merge->vm->adapter->refine)
 		merge->vm->adapter->refine(merge->vm, &run, activity);
-	if (activity->kind == VM_RUNS_ENTRY && activity->entry_address) {
+	if (activity->kind == VM_RUNS_ENTRY && activity->entry_address)
 		stack->labels.vm_entry = sites_entry_name(merge->sites, activity);
+	if (stack->labels.vm_entry)
 		stack_push_tag(stack, stack->labels.vm_entry);
-	}
 	if (activity->kind != VM_RUNS_MANAGED_CODE)
 		stack_push_tag(stack, activity->tag);
 	label_tag(merge, activity->tag);

@@ -1,4 +1,5 @@
-/* One line for each stack: its frames, root first, joined by ";", then its count. */
+/* One line for each stack: its frames, root first, joined by ";", then its count. A comparison
+ * has both sides' counts, as flamegraph.pl takes them. */
 #include <inttypes.h>
 
 #include "user/output/format.h"
@@ -6,14 +7,14 @@
 int write_folded(const struct profile *profile, FILE *out)
 {
 	g_autoptr(GPtrArray) stacks = profile_sorted_stacks(profile);
-	uint64_t count = 0;
+	uint64_t counts[SIDE_COUNT] = { 0 };
 
 	for (unsigned i = 0; i < stacks->len; i++) {
 		const struct stack *stack = stacks->pdata[i];
 		const struct stack *next = stacks->pdata[MIN(i + 1, stacks->len - 1)];
 
 		/* Stacks that differ only in their labels share a line. */
-		count += stack->count;
+		counts[stack->labels.side] += stack->count;
 		if (i + 1 < stacks->len &&
 		    profile_common_depth(profile, stack, next) == MAX(stack->depth, next->depth))
 			continue;
@@ -21,8 +22,11 @@ int write_folded(const struct profile *profile, FILE *out)
 			fputs(depth ? ";" : "", out);
 			fputs(profile_frame_at(profile, stack->frames[depth])->name, out);
 		}
-		fprintf(out, " %" PRIu64 "\n", count);
-		count = 0;
+		fprintf(out, " %" PRIu64, counts[BEFORE]);
+		if (profile_is_comparison(profile))
+			fprintf(out, " %" PRIu64, counts[AFTER]);
+		fputc('\n', out);
+		counts[BEFORE] = counts[AFTER] = 0;
 	}
 	return 0;
 }

@@ -5,7 +5,21 @@
 
 #include "user/profile/profile.h"
 
+#define FORMAT_ENDINGS ".html, .svg, .folded or .pb.gz"
+#define FORMAT_NAMES "html, svg, folded or pprof"
+
+struct format {
+	const char *name, *ending;
+	int (*write)(const struct profile *profile, FILE *out);
+	bool holds_lines; /* and inlined functions */
+};
+
+/* These give NULL if there is none. */
+const struct format *format_named(const char *name);
+const struct format *format_of_path(const char *path);
+
 /* Each returns 0 or -errno. Errors of the stream itself are left for the caller to find. */
 int write_folded(const struct profile *profile, FILE *out);
+int write_html(const struct profile *profile, FILE *out);
 int write_svg(const struct profile *profile, FILE *out);
 int write_pprof(const struct profile *profile, FILE *out);

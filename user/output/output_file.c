@@ -13,47 +13,19 @@
 
 #include "user/clock.h"
 #include "user/log.h"
-#include "user/output/format.h"
 #include "user/profile/text.h"
 
 /* UTC, so that names sort by time all year round. A single capture's name has another form. */
 #define STAMP_FORMAT "-%Y%m%dT%H%M%S"
 #define STAMP_PATTERN "-[0-9]{8}T[0-9]{6}\\.[0-9]{3}Z"
 
-static const struct format {
-	const char *ending;
-	int (*write)(const struct profile *profile, FILE *out);
-} formats[] = {
-	{ ".svg", write_svg },
-	{ ".folded", write_folded },
-	{ ".pb.gz", write_pprof },
-};
-
 struct output_file {
+	const struct format *format;
 	char *path, *name, *draft_name;
 	int folder_fd;
 	uid_t owner;
 	gid_t group;
 };
-
-static const struct format *format_of(const char *path)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-		if (g_str_has_suffix(path, formats[i].ending))
-			return &formats[i];
-	}
-	return NULL;
-}
-
-bool output_has_known_ending(const char *path)
-{
-	return format_of(path);
-}
-
-bool output_holds_lines(const char *path)
-{
-	return format_of(path)->write == write_pprof;
-}
 
 static int create_draft(const struct output_file *file)
 {
@@ -91,12 +63,14 @@ static const char *try_out(const struct output_file *file)
 	return problem;
 }
 
-int output_file_new(const char *path, uid_t owner, gid_t group, struct output_file **out)
+int output_file_new(const char *path, const struct format *format, uid_t owner, gid_t group,
+		    struct output_file **out)
 {
 	g_autofree char *folder = g_path_get_dirname(path);
 	struct output_file *file = g_new(struct output_file, 1);
 
 	*file = (struct output_file){
+		.format = format,
 		.path = g_strdup(path),
 		.name = g_path_get_basename(path),
 		.draft_name = g_strdup_printf(".vmprof-%08x%08x", g_random_int(), g_random_int()),
@@ -105,8 +79,10 @@ int output_file_new(const char *path, uid_t owner, gid_t group, struct output_fi
 	};
 	file->folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	const char *problem = try_out(file);
+	const char *problem = strcmp(path, STANDARD_OUTPUT) ? try_out(file) : NULL;
 
+	if (!strcmp(path, STANDARD_OUTPUT) && format->holds_lines && isatty(STDOUT_FILENO))
+		problem = "pprof is binary, and this is a terminal";
 	if (problem) {
 		output_file_free(file);
 		return log_error(EIO, "cannot write %s (%s); choose another file with -o", path,
@@ -132,7 +108,7 @@ static int fill_draft(const struct output_file *file, int fd, const struct profi
 
 	errno = 0;
 
-	int err = format_of(file->path)->write(profile, out);
+	int err = file->format->write(profile, out);
 
 	if (!err && (fflush(out) || ferror(out) || fsync(fd)))
 		err = -(errno ?: EIO);
@@ -166,7 +142,19 @@ static int write_as(const struct output_file *file, const char *name, const stru
 
 int output_file_write(const struct output_file *file, const struct profile *profile)
 {
-	return write_as(file, file->name, profile, "");
+	if (strcmp(file->path, STANDARD_OUTPUT) != 0)
+		return write_as(file, file->name, profile, "");
+
+	int err = file->format->write(profile, stdout);
+
+	if (!err && (fflush(stdout) || ferror(stdout)))
+		err = -errno;
+	/* A reader such as head may well have seen enough. */
+	return !err || err == -EPIPE
+		       ? 0
+		       : log_error(-err,
+				   "cannot write to standard output (%s); choose a file with -o",
+				   strerror(-err));
 }
 
 /* `newest` is kept even if the clock was set back. */
@@ -196,7 +184,7 @@ static void prune(const struct output_file *file, const char *stem, const char *
 int output_file_write_in_series(const struct output_file *file, const struct profile *profile,
 				unsigned keep)
 {
-	const char *ending = format_of(file->path)->ending;
+	const char *ending = file->format->ending;
 	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(profile->start_time / SECOND);
 	g_autofree char *stamp = g_date_time_format(start, STAMP_FORMAT);
 	g_autofree char *stem = g_strndup(file->name, strlen(file->name) - strlen(ending));
@@ -213,7 +201,7 @@ int output_file_write_in_series(const struct output_file *file, const struct pro
 	return err;
 }
 
-const char *output_file_path(const struct output_file *file)
+const struct format *output_file_format(const struct output_file *file)
 {
-	return file->path;
+	return file->format;
 }

@@ -3,20 +3,17 @@
 
 #include <sys/types.h>
 
-#include "user/profile/profile.h"
+#include "user/output/format.h"
 
-#define OUTPUT_ENDINGS ".svg, .folded or .pb.gz"
+#define STANDARD_OUTPUT "-"
 
 struct output_file;
 
-bool output_has_known_ending(const char *path);
-/* Whether the format has room for source lines and inlined functions. */
-bool output_holds_lines(const char *path);
-
 /* Makes sure that the file can be written, and leaves nothing behind. -1 keeps the owner. */
-int output_file_new(const char *path, uid_t owner, gid_t group, struct output_file **file);
+int output_file_new(const char *path, const struct format *format, uid_t owner, gid_t group,
+		    struct output_file **file);
 void output_file_free(struct output_file *file);
-const char *output_file_path(const struct output_file *file);
+const struct format *output_file_format(const struct output_file *file);
 
 /* These say on standard error what they wrote. */
 int output_file_write(const struct output_file *file, const struct profile *profile);

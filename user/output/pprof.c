@@ -12,7 +12,7 @@
 #include "pprof.pb-c.h"
 #include "user/output/format.h"
 
-#define MAX_LABELS 8
+#define MAX_LABELS (TEXT_LABEL_COUNT + 1)
 
 struct encoder {
 	ProtobufCBuffer sink; /* first, so that the two pointers convert */
@@ -61,15 +61,22 @@ static void emit_header(struct encoder *encoder)
 
 	string_index(encoder, ""); /* must be the first */
 
-	Pprof__ValueType samples = MESSAGE(value_type, .type = string_index(encoder, "samples"),
-					   .unit = string_index(encoder, "count"));
+	Pprof__ValueType samples =
+		MESSAGE(value_type, .type = string_index(encoder, profile->quantity),
+			.unit = string_index(encoder, profile->unit));
 	Pprof__ValueType cpu = MESSAGE(value_type, .type = string_index(encoder, "cpu"),
 				       .unit = string_index(encoder, "nanoseconds"));
 	Pprof__ValueType *types[] = { &samples, &cpu };
+	Pprof__Capture capture = MESSAGE(capture, .version = PROFILE_FORMAT_VERSION,
+					 .title = string_index(encoder, profile->title),
+					 .total = profile->total, .vm_comments = profile->vms->len,
+					 .finished_by_loader = profile->finished_by_loader,
+					 .shows_inlines = profile->shows_inlines);
 
-	EMIT(encoder, .n_sample_types = G_N_ELEMENTS(types), .sample_types = types,
-	     .start_time = profile->start_time, .duration = profile->duration, .period_type = &cpu,
-	     .period = profile->period);
+	EMIT(encoder, .capture = &capture);
+	EMIT(encoder, .n_sample_types = profile->period ? 2 : 1, .sample_types = types,
+	     .start_time = profile->start_time, .duration = profile->duration,
+	     .period_type = profile->period ? &cpu : &samples, .period = profile->period);
 }
 
 static void emit_comments(struct encoder *encoder, const GPtrArray *lines)
@@ -140,7 +147,7 @@ static void emit_location(struct encoder *encoder, frame_id id)
 		location, .id = id + 1,
 		.mapping_id = mapping_id(encoder, frame->module ?: fileless),
 		.address = frame->address, .n_lines = lines->len,
-		.lines = (Pprof__Line **)lines->pdata);
+		.lines = (Pprof__Line **)lines->pdata, .kind = frame->kind);
 
 	EMIT(encoder, .n_locations = 1, .locations = &location);
 }
@@ -166,24 +173,19 @@ static void emit_sample(struct encoder *encoder, const struct stack *stack)
 {
 	g_autofree uint64_t *locations = g_new(uint64_t, stack->depth);
 	int64_t values[] = { (int64_t)stack->count,
-			     (int64_t)stack->count * encoder->profile->period };
+			     (int64_t)(stack->count * encoder->profile->period) };
 	struct label_list list = { 0 };
 
 	for (uint32_t i = 0; i < stack->depth; i++)
 		locations[i] = stack->frames[stack->depth - 1 - i] + 1;
-	add_label(encoder, &list, "vm", stack->labels.vm, 0);
-	add_label(encoder, &list, "vm_tag", stack->labels.vm_tag, 0);
-	add_label(encoder, &list, "vm_entry", stack->labels.vm_entry, 0);
+	for (int i = 0; i < TEXT_LABEL_COUNT; i++)
+		add_label(encoder, &list, label_keys[i], stack->labels.texts[i], 0);
 	add_label(encoder, &list, "pid", NULL, stack->labels.pid);
-	add_label(encoder, &list, "process", stack->labels.process, 0);
-	add_label(encoder, &list, "thread", stack->labels.thread, 0);
-	add_label(encoder, &list, "cgroup", stack->labels.cgroup, 0);
-	add_label(encoder, &list, "container", stack->labels.container, 0);
 
 	Pprof__Sample *sample = &(Pprof__Sample)MESSAGE(
 		sample, .n_location_ids = stack->depth, .location_ids = locations,
-		.n_values = G_N_ELEMENTS(values), .values = values, .n_labels = list.count,
-		.labels = list.pointers);
+		.n_values = encoder->profile->period ? 2 : 1, .values = values,
+		.n_labels = list.count, .labels = list.pointers, .flaws = stack->labels.flaws);
 
 	EMIT(encoder, .n_samples = 1, .samples = &sample);
 }

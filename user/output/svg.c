@@ -1,8 +1,8 @@
 /* A flame graph that is complete as a picture, and zooms and searches where scripts run. */
 #include <inttypes.h>
 
-#include "user/clock.h"
 #include "user/output/format.h"
+#include "user/profile/figures.h"
 
 #define IMAGE_WIDTH 1200
 #define MARGIN 10
@@ -16,10 +16,11 @@
 #define MAX_TITLE_CHARACTERS 90
 /* Past this many boxes a browser crawls, so the narrowest are left to their parents. */
 #define MAX_BOXES 50000
+#define COMPARISON_WIDTH 1e9
 
 extern const char flamegraph_script[], flamegraph_styles[];
 
-static const struct {
+static const struct look {
 	const char *class, *legend;
 } kinds[FRAME_KIND_COUNT] = {
 	[FRAME_PROCESS] = { "process", NULL },	 [FRAME_MANAGED] = { "managed", "managed" },
@@ -27,14 +28,19 @@ static const struct {
 	[FRAME_KERNEL] = { "kernel", "kernel" }, [FRAME_MARK] = { "mark", "missing" },
 };
 
-/* Placed in samples from the left edge. */
+/* How much lies to the left of some point. */
+struct place {
+	uint64_t counts[SIDE_COUNT];
+};
+
 struct box {
 	const struct frame *frame;
 	uint32_t row;
-	uint64_t start, count;
+	struct place start, end;
 };
 
 struct layout {
+	const struct profile *profile;
 	GArray *boxes; /* children before their parents, so the root is last */
 	uint32_t rows;
 	uint64_t min_count;
@@ -42,9 +48,22 @@ struct layout {
 
 static const struct frame root_frame = { .name = "all", .kind = FRAME_PROCESS };
 
+/* In a comparison each side gets half of the width, so that what is gone is seen too. */
+static uint64_t offset_of(const struct profile *profile, struct place place)
+{
+	if (!profile_is_comparison(profile))
+		return place.counts[BEFORE];
+
+	struct change part = profile_change(profile, place.counts),
+		      all = profile_change(profile, profile->comparison.totals);
+
+	return (uint64_t)(COMPARISON_WIDTH * (part.before + part.after) / (all.before + all.after));
+}
+
 static void add_box(struct layout *layout, struct box box)
 {
-	if (box.count < layout->min_count)
+	if (offset_of(layout->profile, box.end) - offset_of(layout->profile, box.start) <
+	    layout->min_count)
 		return;
 	g_array_append_val(layout->boxes, box);
 	layout->rows = MAX(layout->rows, box.row + 1);
@@ -54,8 +73,8 @@ static void add_box(struct layout *layout, struct box box)
 static bool try_layout(const struct profile *profile, const GPtrArray *stacks,
 		       struct layout *layout)
 {
-	g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-	uint64_t position = 0;
+	g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(struct place));
+	struct place position = { 0 };
 
 	g_array_set_size(layout->boxes, 0);
 	layout->rows = 1;
@@ -67,17 +86,17 @@ static bool try_layout(const struct profile *profile, const GPtrArray *stacks,
 
 		while (starts->len < stack->depth)
 			g_array_append_val(starts, position);
-		position += stack->count;
+		position.counts[stack->labels.side] += stack->count;
 		for (uint32_t depth = stack->depth; depth-- > shared;) {
-			uint64_t start = g_array_index(starts, uint64_t, depth);
+			struct place start = g_array_index(starts, struct place, depth);
 
 			add_box(layout,
 				(struct box){ profile_frame_at(profile, stack->frames[depth]),
-					      depth + 1, start, position - start });
+					      depth + 1, start, position });
 		}
 		g_array_set_size(starts, shared);
 	}
-	add_box(layout, (struct box){ &root_frame, 0, 0, position });
+	add_box(layout, (struct box){ &root_frame, .end = position });
 	return layout->boxes->len <= MAX_BOXES;
 }
 
@@ -94,19 +113,50 @@ static void print_text(FILE *out, const char *text, long max_characters)
 	fprintf(out, "%s%s", escaped, fits ? "" : "…");
 }
 
-static void print_box(FILE *out, const struct box *box, uint64_t total, uint32_t rows)
+/* Returns the box's class. */
+static const char *describe_box(const struct profile *profile, const struct box *box,
+				char **figures)
 {
-	double share = (double)box->count / (double)total, width = share * GRAPH_WIDTH;
-	double x = MARGIN + (double)box->start / (double)total * GRAPH_WIDTH;
+	uint64_t counts[] = { box->end.counts[BEFORE] - box->start.counts[BEFORE],
+			      box->end.counts[AFTER] - box->start.counts[AFTER] };
+
+	if (!profile_is_comparison(profile)) {
+		g_autofree char *amount = profile_amount(profile, counts[BEFORE]);
+
+		*figures = g_strdup_printf("%s, %.2f%%", amount,
+					   profile_percent(profile, counts[BEFORE]));
+		return kinds[box->frame->kind].class;
+	}
+
+	struct change change = profile_change(profile, counts);
+	g_autofree char *before = profile_weighed_amount(profile, change.before, false),
+			*after = profile_weighed_amount(profile, change.after, false);
+
+	*figures = g_strdup_printf("%s to %s%s", before, after,
+				   change.is_noise ? ", within noise" : "");
+	return change.is_noise ? "same" : change.after > change.before ? "more" : "less";
+}
+
+static void print_box(FILE *out, const struct box *box, const struct profile *profile,
+		      uint32_t rows)
+{
+	double total = profile_is_comparison(profile) ? COMPARISON_WIDTH : (double)profile->total;
+	uint64_t start = offset_of(profile, box->start),
+		 count = offset_of(profile, box->end) - start;
+	g_autofree char *figures = NULL;
+	double width = (double)count / total * GRAPH_WIDTH;
+	double x = MARGIN + (double)start / total * GRAPH_WIDTH;
 	unsigned y = HEADER_HEIGHT + (rows - 1 - box->row) * ROW_HEIGHT;
 	/* A hairline between neighbours, where there is room for one. */
 	double drawn = width > 2 ? width - 0.6 : width;
 
 	fprintf(out,
 		"<g class=\"%s\" data-start=\"%" PRIu64 "\" data-count=\"%" PRIu64 "\"><title>",
-		kinds[box->frame->kind].class, box->start, box->count);
+		describe_box(profile, box, &figures), start, count);
 	print_text(out, box->frame->name, LONG_MAX);
-	fprintf(out, " (%" PRIu64 " samples, %.2f%%)</title>", box->count, 100 * share);
+	fputs(" (", out);
+	print_text(out, figures, LONG_MAX);
+	fputs(")</title>", out);
 	fprintf(out, "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\"/>", x, y, drawn,
 		ROW_HEIGHT - 1);
 	fprintf(out, "<text x=\"%.2f\" y=\"%u\">", x + TEXT_PADDING, y + TEXT_BASELINE);
@@ -114,47 +164,50 @@ static void print_box(FILE *out, const struct box *box, uint64_t total, uint32_t
 	fputs("</text></g>\n", out);
 }
 
-static void print_legend(FILE *out)
+static void print_legend(FILE *out, const struct profile *profile)
 {
+	static const struct look changes[FRAME_KIND_COUNT] = { [3] = { "less", "less" },
+							       { "same", "noise" },
+							       { "more", "more" } };
+	const struct look *looks = profile_is_comparison(profile) ? changes : kinds;
 	const int step = 84, swatch = 10, y = 44;
 	int x = IMAGE_WIDTH - MARGIN - (FRAME_KIND_COUNT - 1) * step;
 
 	for (int kind = 0; kind < FRAME_KIND_COUNT; kind++) {
-		if (!kinds[kind].legend)
+		if (!looks[kind].legend)
 			continue;
 		fprintf(out, "<g class=\"%s\"><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>",
-			kinds[kind].class, x, y - swatch, swatch, swatch);
+			looks[kind].class, x, y - swatch, swatch, swatch);
 		fprintf(out, "<text x=\"%d\" y=\"%d\">%s</text></g>\n", x + swatch + 4, y,
-			kinds[kind].legend);
+			looks[kind].legend);
 		x += step;
 	}
 }
 
 static void print_header(FILE *out, const struct profile *profile, const struct layout *layout)
 {
+	g_autofree char *headline = profile_headline(profile);
+
 	fprintf(out, "<text id=\"title\" x=\"%d\" y=\"24\">", MARGIN);
 	print_text(out, profile->title, MAX_TITLE_CHARACTERS);
-	fprintf(out,
-		"</text>\n<text class=\"note\" x=\"%d\" y=\"44\">%" PRIu64
-		" samples in %.1f s at %.0f Hz",
-		MARGIN, profile->total, (double)profile->duration / SECOND,
-		SECOND / (double)profile->period);
+	fprintf(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"44\">", MARGIN);
+	print_text(out, headline, MAX_TITLE_CHARACTERS);
 	if (layout->min_count > 1)
-		fprintf(out, "; frames with under %" PRIu64 " are not drawn", layout->min_count);
+		fputs("; the narrowest frames are not drawn", out);
 	fputs("</text>\n", out);
 	fprintf(out,
 		"<text id=\"reset\" class=\"button hidden\" x=\"%d\" y=\"24\">Reset zoom</text>\n",
 		IMAGE_WIDTH - 180);
 	fprintf(out, "<text id=\"search\" class=\"button\" x=\"%d\" y=\"24\">Search</text>\n",
 		IMAGE_WIDTH - 70);
-	print_legend(out);
+	print_legend(out, profile);
 }
 
 int write_svg(const struct profile *profile, FILE *out)
 {
 	g_autoptr(GPtrArray) stacks = profile_sorted_stacks(profile);
 	g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(struct box));
-	struct layout layout = { .boxes = boxes, .min_count = 1 };
+	struct layout layout = { .profile = profile, .boxes = boxes, .min_count = 1 };
 
 	while (!try_layout(profile, stacks, &layout))
 		layout.min_count *= 2;
@@ -172,7 +225,7 @@ int write_svg(const struct profile *profile, FILE *out)
 		"data-character-width=\"%g\">\n",
 		MARGIN, GRAPH_WIDTH, TEXT_PADDING, CHARACTER_WIDTH);
 	for (unsigned i = 0; i < boxes->len; i++)
-		print_box(out, &g_array_index(boxes, struct box, i), profile->total, layout.rows);
+		print_box(out, &g_array_index(boxes, struct box, i), profile, layout.rows);
 	fprintf(out,
 		"</g>\n<text id=\"details\" x=\"%d\" y=\"%u\">%s</text>\n"
 		"<text id=\"matched\" x=\"%d\" y=\"%u\" text-anchor=\"end\"></text>\n"

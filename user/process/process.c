@@ -35,6 +35,8 @@ static void publish_settings(struct process *process)
 		.code_map_fd = process->code_map.fd,
 	};
 
+	if (!process->context->sampler)
+		return;
 	unwinder_fill_settings(&process->unwinder, &settings);
 	process->has_settings = true;
 	if (settings.vm_id)

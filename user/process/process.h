@@ -8,7 +8,7 @@
 
 /* What all processes of a capture share. */
 struct process_context {
-	struct sampler *sampler;
+	struct sampler *sampler; /* NULL if processes are only looked at */
 	struct binary_cache *binaries;
 	struct profile *profile;
 	struct line_queue *lines;

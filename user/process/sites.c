@@ -269,6 +269,8 @@ const char *sites_entry_name(struct sites *sites, const struct vm_activity *acti
 {
 	struct site *site = sites_at(sites, activity->entry_address);
 
+	if (!site)
+		return NULL;
 	/* One address can be both a VM's entry and an FFI target, so only the latter is kept. */
 	if (activity->entry_name)
 		return find_entry_name(sites, site, activity->entry_name);

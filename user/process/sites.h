@@ -52,7 +52,7 @@ struct span sites_managed_code(const struct sites *sites, uint64_t address);
 enum vm_frame sites_frame_state(struct sites *sites, struct site *site, bool is_in_call);
 /* Whether a call can end at this site, as it must where a return address leads. */
 bool sites_ends_call(struct sites *sites, struct site *site);
-/* The name of the entry that a tag points to. */
+/* The name of the entry that a tag points to, or NULL if nothing is there. */
 const char *sites_entry_name(struct sites *sites, const struct vm_activity *activity);
 
 void sites_forget(struct sites *sites, struct span span);

@@ -101,9 +101,10 @@ static void report(const struct vm_probe *probe, pid_t pid, bool has_code_map,
 			    pid, probe->vm->name, probe->problem, probe->samples,
 			    has_code_map ? "the names in its code map, but"
 					 : "native stacks only, with");
-	else
+	if (!probe->problem || has_code_map)
 		profile_say(profile->vms, "%s, process %d, %" PRIu64 " samples",
-			    probe->vm->description, pid, probe->samples);
+			    probe->problem ? probe->vm->name : probe->vm->description, pid,
+			    probe->samples);
 	if (probe->advice[has_code_map])
 		profile_say(profile->notes, "Process %d %s", pid, probe->advice[has_code_map]);
 }

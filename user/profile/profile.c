@@ -5,6 +5,9 @@
 /* A capture of many processes could otherwise repeat one kind of note without end. */
 #define MAX_LINES 50
 
+const char *const label_keys[] = { "process",  "thread", "vm",	     "vm_tag",
+				   "vm_entry", "cgroup", "container" };
+
 const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
 	[FLAW_RING_FULL] = { LOST_FRAME, "the profiler fell behind and its buffer was full" },
 	[FLAW_TOO_DEEP] = { TRUNCATED_FRAME, "the stack is deeper than the limit" },
@@ -17,6 +20,10 @@ const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
 	[FLAW_UNKNOWN_PROGRAM] = { TRUNCATED_FRAME, "the program's mappings could not be learned" },
 	[FLAW_NATIVE_GAP] = { GAP_FRAME, "native frames above managed code could not be unwound" },
 	[FLAW_CALLER_GAP] = { GAP_FRAME, "the direct caller of a frameless function is unknown" },
+	[FLAW_UNPLACED] = { GAP_FRAME, "the interpreter's own native frame was not found" },
+	[FLAW_LOST_IN_FILE] = { LOST_FRAME, "the file does not say why" },
+	[FLAW_TRUNCATED_IN_FILE] = { TRUNCATED_FRAME, "the file does not say why" },
+	[FLAW_GAP_IN_FILE] = { GAP_FRAME, "the file does not say why" },
 };
 
 struct profile_index {
@@ -47,7 +54,8 @@ static gboolean equal_frames(const void *left, const void *right)
 
 static unsigned hash_module(const void *module)
 {
-	return g_direct_hash(((const struct module *)module)->path);
+	return g_direct_hash(((const struct module *)module)->path) +
+	       ((const struct module *)module)->start;
 }
 
 static gboolean equal_modules(const void *a, const void *b)
@@ -60,7 +68,7 @@ static unsigned hash_line(const void *key)
 	const struct source_line *line = key;
 
 	return (g_direct_hash(line->function) * 31 + line->number) * 31 +
-	       g_direct_hash(line->inlined_into);
+	       g_direct_hash(line->file) + g_direct_hash(line->inlined_into);
 }
 
 static gboolean equal_lines(const void *a, const void *b)
@@ -71,8 +79,10 @@ static gboolean equal_lines(const void *a, const void *b)
 static unsigned hash_stack(const void *key)
 {
 	const struct stack *stack = key;
-	unsigned hash = stack->labels.pid * 31 + g_direct_hash(stack->labels.thread);
+	unsigned hash = stack->labels.pid;
 
+	for (int i = 0; i < TEXT_LABEL_COUNT; i++)
+		hash = hash * 31 + g_direct_hash(stack->labels.texts[i]);
 	for (uint32_t i = 0; i < stack->depth; i++)
 		hash = (hash ^ stack->frames[i]) * 0x01000193;
 	return hash;
@@ -91,6 +101,8 @@ struct profile *profile_new(void)
 	struct profile *profile = g_new(struct profile, 1);
 
 	*profile = (struct profile){
+		.quantity = "samples",
+		.unit = "count",
 		.title = "",
 		.frames = g_array_new(FALSE, FALSE, sizeof(struct frame)),
 		.modules = g_ptr_array_new_with_free_func(g_free),
@@ -138,6 +150,7 @@ void profile_empty(struct profile *profile)
 	*other = *profile;
 	*profile = empty;
 	profile->period = other->period;
+	profile->shows_inlines = other->shows_inlines;
 	profile->title = profile_text(profile, other->title);
 	profile_free(other);
 }
@@ -239,6 +252,8 @@ void profile_add(struct profile *profile, const struct labels *labels, const fra
 	}
 	stack->count += count;
 	profile->total += count;
+	for (int flaw = 0; labels->flaws && flaw < FLAW_COUNT; flaw++)
+		profile->flawed[flaw] += labels->flaws >> flaw & 1 ? count : 0;
 }
 
 void profile_say(GPtrArray *lines, const char *format, ...)

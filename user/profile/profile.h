@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of what is saved in a pprof file beyond pprof's own fields. */
+#define PROFILE_FORMAT_VERSION 1
+
 #define UNKNOWN_FRAME "[unknown]"
 #define TRUNCATED_FRAME "[truncated]"
 #define GAP_FRAME "[missing frames]"
@@ -14,6 +17,7 @@ typedef uint32_t frame_id;
 /* Of code that a stack leaves out. */
 #define NO_FRAME UINT32_MAX
 
+/* Saved profiles hold these numbers, and those of flaws, so new ones go last. */
 enum frame_kind {
 	FRAME_PROCESS,
 	FRAME_MANAGED,
@@ -46,12 +50,23 @@ struct frame {
 	const struct source_line *line; /* or NULL */
 };
 
+#define TEXT_LABEL_COUNT 7
+
+extern const char *const label_keys[TEXT_LABEL_COUNT];
+
 /* Strings come from profile_text(); NULL where a label does not apply. */
 struct labels {
-	const char *process, *thread;
-	const char *vm, *vm_tag, *vm_entry;
-	const char *cgroup, *container;
+	union {
+		struct {
+			const char *process, *thread;
+			const char *vm, *vm_tag, *vm_entry;
+			const char *cgroup, *container;
+		};
+		const char *texts[TEXT_LABEL_COUNT];
+	};
 	uint64_t pid;
+	uint32_t flaws; /* a bit for each enum flaw */
+	uint32_t side;	/* enum side */
 };
 
 struct stack {
@@ -75,6 +90,10 @@ enum flaw {
 	FLAW_UNKNOWN_PROGRAM,
 	FLAW_NATIVE_GAP,
 	FLAW_CALLER_GAP,
+	FLAW_UNPLACED,
+	FLAW_LOST_IN_FILE,
+	FLAW_TRUNCATED_IN_FILE,
+	FLAW_GAP_IN_FILE,
 	FLAW_COUNT,
 };
 
@@ -85,14 +104,32 @@ struct flaw_description {
 
 extern const struct flaw_description flaw_descriptions[FLAW_COUNT];
 
+/* In a comparison. All other stacks are BEFORE. */
+enum side {
+	BEFORE,
+	AFTER,
+	SIDE_COUNT
+};
+
+struct comparison {
+	uint64_t totals[SIDE_COUNT];
+	double weights[SIDE_COUNT]; /* of one count; zero unless the profile is a comparison */
+	bool is_absolute;	    /* else the weights make each side add up to one */
+};
+
 struct profile {
+	/* What a count is, in pprof's terms. Only other tools' files have other than samples. */
+	const char *quantity, *unit;
 	int64_t start_time; /* nanoseconds since the epoch */
 	int64_t duration;   /* nanoseconds */
-	int64_t period;	    /* nanoseconds of CPU time that one sample stands for */
+	int64_t period;	    /* nanoseconds of CPU time that one sample stands for, or zero */
 	uint64_t total;
 	uint64_t finished_by_loader; /* samples whose walk wanted a rule that the kernel lacked */
 	uint64_t flawed[FLAW_COUNT];
 	const char *title;
+	bool is_foreign;    /* some of it is from a file that does not tell of VMs */
+	bool shows_inlines; /* as frames, in the outputs that know only frames */
+	struct comparison comparison;
 
 	GArray *frames;	    /* struct frame, by frame_id */
 	GPtrArray *modules; /* struct module */
@@ -105,7 +142,8 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
-/* Leaves only the period and the title. No text, module, line or frame of it stays valid. */
+/* Leaves only the period, the title and shows_inlines. No text, module, line or frame of it stays
+ * valid. */
 void profile_empty(struct profile *profile);
 
 /* Returns `raw` made safe as a frame or label. Equal texts get equal pointers. */
@@ -127,6 +165,16 @@ void profile_say(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
 static inline const struct frame *profile_frame_at(const struct profile *profile, frame_id id)
 {
 	return &g_array_index(profile->frames, struct frame, id);
+}
+
+static inline bool profile_counts_samples(const struct profile *profile)
+{
+	return !strcmp(profile->quantity, "samples");
+}
+
+static inline bool profile_is_comparison(const struct profile *profile)
+{
+	return profile->comparison.weights[AFTER] > 0;
 }
 
 /* How many frames, from the root, the two stacks spell alike. */

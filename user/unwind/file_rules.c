@@ -25,7 +25,10 @@
 #define PLT_PUSHED_OFFSET 11
 #define FUNCTION_ALIGNMENT 16
 #define BYTES_OF_PADDING                                                                           \
-	"\xcc\x90\x66\x2e\x0f\x1f\x40\x44\x80\x84"	   /* and zero: int3, and the nops */
+	"\xcc\x90\x66\x2e\x0f\x1f\x40\x44\x80\x84" /* and zero: int3, and the nops */
+#define PROLOGUE_SIZE 32
+#define COPY_RETURN_ADDRESS_BY_R10 "\x41\xff\x72\xf8" /* push [r10 - 8] */
+#define COPY_RETURN_ADDRESS_BY_R13 "\x41\xff\x75\xf8"
 #define TAKE_LINKED_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov rsp, rbx; mov rdi, [rsp] */
 
 struct file_rules {
@@ -195,6 +198,17 @@ static struct unwind_rule rule_without_symbol(struct file_rules *rules, uint64_t
 	return rule;
 }
 
+/* Its frame pointer then leads to a copy of the return address, and not to the caller's sp. */
+static bool realigns_before_its_frame(const struct file_rules *rules, struct span function)
+{
+	uint8_t bytes[PROLOGUE_SIZE];
+	struct x86_code code = { bytes, bytes + sizeof(bytes) };
+
+	return object_read_constant(rules->binary->object, function.start, bytes, sizeof(bytes)) &&
+	       (x86_seek(&code, COPY_RETURN_ADDRESS_BY_R10) ||
+		x86_seek(&code, COPY_RETURN_ADDRESS_BY_R13));
+}
+
 static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t address,
 					   uint64_t *end)
 {
@@ -217,6 +231,8 @@ static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t ad
 	uint64_t limit = MIN(function.span.end, address + CHUNK_SIZE);
 
 	follow_code(rules, function.span, address, &rule, &limit);
+	if (rule.kind == RULE_FRAME_POINTER && realigns_before_its_frame(rules, function.span))
+		rule = (struct unwind_rule){ RULE_UNUSABLE };
 	/* One function can have several ranges of unwind data, as clone has. */
 	while (*end < limit && !described(rules, *end, &unused, &row))
 		++*end;

@@ -3,9 +3,10 @@
 
 #include "vmmap/lib/description.h"
 
+#define LOWEST_ADDRESS 65536
+
 struct described_vm {
 	struct vm vm; /* first, so that the two pointers convert */
-	uint64_t address;
 	struct vmmap_description description;
 };
 
@@ -20,7 +21,7 @@ static struct vm *recognise(struct target *target, const struct target_mapping *
 
 	self->vm =
 		(struct vm){ .adapter = &described_adapter, .target = target, .name = "libvmmap" };
-	self->address = section.start;
+
 	return &self->vm;
 }
 
@@ -51,6 +52,20 @@ static struct vm_path in_thread(struct vmmap_field field)
 	return field.exists ? VM_PATH(VM_FROM_THREAD, field.offset) : (struct vm_path){ VM_UNUSED };
 }
 
+/* A process may hold several copies of the library, of which one is in use. Zero if none is. */
+static uint64_t find_description(struct target *target, uint32_t *version)
+{
+	struct target_mapping mapping;
+	struct span section;
+
+	for (uint64_t at = 0; target->next_mapping(target, at, &mapping); at = mapping.span.end) {
+		if (target->find_section(target, mapping.span.start, VMMAP_SECTION, &section) &&
+		    target->read(target, section.start, version, sizeof(*version)) && *version)
+			return section.start;
+	}
+	return 0;
+}
+
 static const char *attach(struct vm *vm)
 {
 	static const uint8_t flags_of_growth[] = {
@@ -59,15 +74,14 @@ static const char *attach(struct vm *vm)
 	struct described_vm *self = (struct described_vm *)vm;
 	struct vmmap_description *description = &self->description;
 	const struct vmmap_frames *frames = &description->frames;
+	uint64_t address = find_description(vm->target, &description->version);
 
-	if (!vm->target->read(vm->target, self->address, &description->version,
-			      sizeof(description->version)) ||
-	    !description->version)
+	if (!address)
 		return "it has not called vmmap_describe()";
 	vm->is_unsupported = true;
 	if (description->version != VMMAP_VERSION)
 		return "its description is of a later version, which takes a newer vmprof-bpf";
-	if (!vm->target->read(vm->target, self->address, description, sizeof(*description)) ||
+	if (!vm->target->read(vm->target, address, description, sizeof(*description)) ||
 	    !is_sound(description))
 		return "its description is damaged";
 	vm->is_unsupported = false;
@@ -95,7 +109,6 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 {
 	const struct vmmap_description *description = &((struct described_vm *)vm)->description;
 	uint64_t tag = reading->words[0], entry = tag & ~VMMAP_RUNTIME_BIT;
-	struct target_mapping code;
 
 	if (tag < description->tag_count) {
 		*activity = (struct vm_activity){ tag ? VM_WORKS : VM_RUNS_MANAGED_CODE,
@@ -104,7 +117,7 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 	}
 	*activity = (struct vm_activity){ VM_RUNS_ENTRY,
 					  tag & VMMAP_RUNTIME_BIT ? "Runtime" : "Native", entry };
-	return target_mapping_at(vm->target, entry, &code);
+	return entry >= LOWEST_ADDRESS;
 }
 
 const struct vm_adapter described_adapter = {

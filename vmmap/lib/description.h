@@ -15,10 +15,10 @@ struct vmmap_description {
 	uint32_t version;    /* zero until all the rest is written */
 	int32_t thread_slot; /* from the thread pointer to the address of the thread's structure */
 	struct vmmap_field tag, exit_frame;
-	struct vmmap_frames frames;
 	uint32_t tag_count;
 	char name[VMMAP_NAME_SIZE];
 	char tag_names[VMMAP_MAX_TAGS][VMMAP_NAME_SIZE];
+	struct vmmap_frames frames;
 };
 
 static inline int vmmap_frames_are_complete(const struct vmmap_frames *frames)

@@ -28,7 +28,10 @@ struct vmmap_field {
 	{                                                                                          \
 		(int32_t)(bytes), 1                                                                \
 	}
-#define VMMAP_FIELD(type, member) VMMAP_OFFSET(offsetof(type, member))
+/* A member of another size gives an error about an array of negative size. */
+#define VMMAP_FIELD(type, member)                                                                  \
+	VMMAP_OFFSET(offsetof(type, member) *                                                      \
+		     sizeof(char[sizeof(((type *)0)->member) == sizeof(void *) ? 1 : -1]))
 
 /* A frame that lies the other way from its caller's ends the stack as [truncated]. */
 enum vmmap_growth {
@@ -69,7 +72,6 @@ struct vmmap_vm {
 	 * there.
 	 */
 	struct vmmap_field exit_frame;
-	struct vmmap_frames frames; /* optional */
 
 	/*
 	 * Optional. Writes a native entry's symbol, in UTF-8, and returns whether it has one. It
@@ -77,6 +79,8 @@ struct vmmap_vm {
 	 */
 	int (*name_native)(void *context, const void *address, char *name, size_t size);
 	void *context;
+
+	struct vmmap_frames frames; /* optional */
 };
 
 /* Once, before the rest. -EALREADY the second time; -EINVAL if something is missing or too long. */
@@ -84,9 +88,15 @@ int vmmap_describe(const struct vmmap_vm *vm);
 /* Says which structure holds the calling thread's fields from now on. NULL leaves the VM. */
 void vmmap_set_thread(void *thread);
 
+/*
+ * A fork gets its own copy of the map when it first logs. One that goes on running the VM calls
+ * this, to have the copy at once.
+ */
+int vmmap_after_fork(void);
+
 /* Names generated code or bytecode, in /tmp/perf-PID.map. Call it before the code runs. */
 int vmmap_log_code(const void *start, size_t size, const char *name);
-/* Names a function of the VM's runtime, and returns the tag to set while it runs. */
+/* Names a function of the VM's runtime, and returns a new tag to set while it runs. */
 uintptr_t vmmap_runtime_tag(const void *function, const char *name);
 /* Returns the tag to set while a native function runs. After the first time, it is a look-up. */
 uintptr_t vmmap_native_tag(const void *function);

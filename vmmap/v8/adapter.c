@@ -146,24 +146,22 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 	if (state >= G_N_ELEMENTS(states) || !is_owner((struct v8_vm *)vm, reading))
 		return false;
 	if (reading->exit_fp && (state == JS || state == OTHER || state == EXTERNAL))
-		*activity = (struct vm_activity){ VM_RUNS_ENTRY, "Native",
-						  target_mapping_at(vm->target, fast_target, &code)
-							  ? fast_target
-							  : 0 };
+		*activity = (struct vm_activity){
+			VM_RUNS_ENTRY, reading->exit_pc && !fast_target ? "Runtime" : "Native",
+			target_mapping_at(vm->target, fast_target, &code) ? fast_target : 0
+		};
 	else
 		*activity = (struct vm_activity){ state == JS ? VM_RUNS_MANAGED_CODE : VM_WORKS,
 						  states[state] };
 	return true;
 }
 
-static bool is_v8_s_own(const char *name)
-{
-	return name && (g_str_has_prefix(name, "v8::") || g_str_has_prefix(name, "v8impl::"));
-}
-
 static bool leads_to_callback(const char *name)
 {
-	return is_v8_s_own(name) && (strstr(name, "HandleApi") || strstr(name, "::Invoke"));
+	return name && (g_str_has_prefix(name, "v8impl::") ||
+			(g_str_has_prefix(name, INTERNAL) &&
+			 (strstr(name, "HandleApi") || strstr(name, "::Invoke") ||
+			  strstr(name, "CallbackArguments::"))));
 }
 
 /*
@@ -175,12 +173,13 @@ static void refine(const struct vm *vm, const struct vm_native_run *run,
 {
 	unsigned entry = 0;
 
+	/* Builtins call a regular expression's code as they would call C. */
+	if (activity->kind == VM_RUNS_ENTRY && run->reaches_leaf && !run->count)
+		*activity = (struct vm_activity){ VM_RUNS_MANAGED_CODE, states[JS] };
 	if (activity->kind != VM_RUNS_ENTRY || activity->entry_address || !run->count)
 		return;
-	while (leads_to_callback(run->frames[0].name) && entry < run->count &&
-	       is_v8_s_own(run->frames[entry].name))
+	while (entry + 1 < run->count && leads_to_callback(run->frames[entry].name))
 		entry++;
-	entry %= run->count;
 
 	const char *name = run->frames[entry].name;
 

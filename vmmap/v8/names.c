@@ -15,6 +15,15 @@ static char *anonymous_name(const char *file, unsigned line)
 	return *file ? g_strdup_printf("<anonymous %s:%u>", base, line) : g_strdup("<anonymous>");
 }
 
+/* "JS:name-index-tier" */
+static char *without_wasm_tier(const char *raw)
+{
+	if (!g_str_has_prefix(raw, "JS:") ||
+	    !(g_str_has_suffix(raw, "-liftoff") || g_str_has_suffix(raw, "-turbofan")))
+		return g_strdup(raw);
+	return g_strndup(raw + strlen("JS:"), strrchr(raw, '-') - raw - strlen("JS:"));
+}
+
 struct vm_name v8_name_from_code_map(const char *raw)
 {
 	static GRegex *pattern;
@@ -23,7 +32,7 @@ struct vm_name v8_name_from_code_map(const char *raw)
 	if (!pattern)
 		pattern = g_regex_new(FUNCTION_PATTERN, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
 	if (!g_regex_match(pattern, raw, 0, &match))
-		return (struct vm_name){ .function = g_strdup(raw) };
+		return (struct vm_name){ .function = without_wasm_tier(raw) };
 
 	g_autofree char *function = g_match_info_fetch(match, 1),
 			*line = g_match_info_fetch(match, 3);

@@ -1,0 +1,48 @@
+import re
+import shutil
+
+from harness import AS_NOBODY, RELEASE, SANITIZED, WORKLOADS, run, started
+
+
+def examine(*command, arguments=(), **options):
+    with started(*command, **options) as target:
+        return run(SANITIZED, "doctor", "-p", target.pid, *arguments)
+
+
+def test_a_sound_machine():
+    result = run(SANITIZED, "doctor")
+
+    assert result.returncode == 0 and not result.stderr
+    assert {"Kernel", "BTF", "BPF", "Clocks", "Rate"} <= set(
+        re.findall(r"^ok +(\w+)", result.stdout, re.M))
+
+
+def test_each_failure_has_its_fix(folder):
+    result = run(*AS_NOBODY, shutil.copy(RELEASE, folder), "doctor", "-F", 1 << 30, "-p", "1,4194305")
+
+    assert result.returncode == 1
+    assert re.search(r"FAIL +BPF .*sudo\nFAIL +Rate .*sysctl.*FAIL +Access +no permission.*"
+                     r"FAIL +Access +there is no process", result.stdout, re.S)
+
+
+def test_a_jit_with_and_without_its_map(newest_sdk):
+    dart, flag, program = newest_sdk.command("jit")
+    without, with_map = examine(dart, program, "sleep", 9000), examine(dart, flag, program, "sleep",
+                                                                       9000)
+
+    assert re.search(rf"ok +VM +Dart .* JIT\nFAIL +Code map .*start it as: \S*dart {flag} ",
+                     without.stdout)
+    assert re.search(r"ok +Code map +/tmp/perf-\d+.map", with_map.stdout)
+    assert (without.returncode, with_map.returncode) == (1, 0)
+
+
+def test_a_stripped_executable_with_and_without_its_symbols(newest_sdk):
+    command = newest_sdk.stripped_exe(), "sleep", 9000
+
+    assert re.search("FAIL +Symbols .*flagged.exe is stripped.*--symbols", examine(*command).stdout)
+    assert examine(*command, arguments=["--symbols", newest_sdk.folder / "symbols"]).returncode == 0
+
+
+def test_node_is_given_its_options(newest_node):
+    assert "NODE_OPTIONS='--perf-basic-prof --interpreted-frames-native-stack'" in examine(
+        newest_node, WORKLOADS / "loads.js", "compute", 9000).stdout

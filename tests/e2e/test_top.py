@@ -1,0 +1,92 @@
+import os
+import re
+import shlex
+import signal
+
+import pytest
+
+from harness import SANITIZED, output_of, run, started, wait_until, words
+
+
+class Terminal:
+    def __init__(self, socket):
+        self.socket = socket
+
+    def tmux(self, *arguments):
+        return output_of("tmux", "-u", "-S", self.socket, "-f", "/dev/null", *arguments)
+
+    def shows(self, pattern):
+        found = []
+        wait_until(lambda: found.append(re.search(pattern, self.screen(), re.S)) or found[-1])
+        return found[-1]
+
+    def screen(self, *flags):
+        return self.tmux("capture-pane", "-p", *flags)
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+
+@pytest.fixture
+def top(folder):
+    """Runs it between two readings of the terminal's modes."""
+    terminal = Terminal(folder / "tmux")
+
+    def start(*arguments, environment=()):
+        command = shlex.join(words("env", "LC_ALL=C.UTF-8", *environment, SANITIZED, "top", "-F",
+                                   499, *arguments))
+        script = (f"trap : INT; ulimit -c 0; stty -g >before; echo earlier; "
+                  f"sh -c 'echo $$ >pid; exec \"$@\"' - {command}; "
+                  f"status=$?; stty -g >after; echo ended $status; read")
+        terminal.tmux("new-session", "-d", "-x", 100, "-y", 30, "-c", folder, "bash", "-c", script)
+        terminal.shows("q quit")
+        return terminal
+
+    yield start
+    run("tmux", "-S", terminal.socket, "kill-server")
+
+
+def test_top_shows_tags_and_functions_and_obeys_its_keys(top, newest_sdk):
+    with started(*newest_sdk.command("exe"), "callOut", 60000) as target:
+        terminal = top("-p", target.pid)
+        terminal.shows(r"\d% +Native +[\d.]+% (strtod|memset).*>self +total +function\n +[1-9]")
+        assert "\x1b[36m" in terminal.screen("-e")
+        terminal.press("t")
+        terminal.shows(r">total +function\n +[\d.]+% +(9\d|100)\.\d%.* repeat\n")
+        terminal.press("p")
+        paused = terminal.shows("Paused.*")[0]
+        output_of("sleep", 2.2)
+        assert terminal.shows("Paused.*")[0] == paused
+        terminal.tmux("resize-window", "-x", 40, "-y", 12)
+        terminal.shows(r"\A(?:[^\n]{0,40}\n){11}q quit")
+        terminal.tmux("resize-window", "-x", 5, "-y", 2)
+        terminal.tmux("resize-window", "-x", 120, "-y", 40)
+        terminal.shows(r"\A(?:[^\n]*\n){39}q quit.*arrows scroll")
+        terminal.press("p")
+        wait_until(lambda: "Paused" not in terminal.screen())
+
+
+@pytest.mark.parametrize("ending, status", [
+    ("q", 0), ("C-c", 0), ("target", 0), (signal.SIGTERM, 0), (signal.SIGQUIT, 131),
+    (signal.SIGUSR1, 138)], ids=str)
+def test_top_restores_the_terminal_however_it_ends(top, native, folder, ending, status):
+    with started(native, "hostile_name", 60000) as target:
+        terminal = top("-p", target.pid, environment=["NO_COLOR=1"])
+        terminal.shows(r"\d% +main")
+        assert not re.search(r"\x1b\[3[1-6]m", terminal.screen("-e"))
+        if ending == "target":
+            target.kill()
+        elif isinstance(ending, str):
+            terminal.press(ending)
+        else:
+            os.kill(int((folder / "pid").read_text()), ending)
+        terminal.shows(f"earlier\n.*ended {status}\n")
+
+    assert (folder / "before").read_text() == (folder / "after").read_text()
+    assert terminal.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
+
+
+def test_top_needs_a_terminal():
+    result = run(SANITIZED, "top", "-p", os.getpid())
+
+    assert result.returncode == 1 and "needs a terminal" in result.stderr

@@ -1,0 +1,28 @@
+/* The input is a saved profile. What is accepted is written in every form. */
+#include "tests/fuzz/fuzz.h"
+#include "user/input/reader.h"
+#include "user/output/format.h"
+#include "user/output/summary.h"
+#include "user/profile/merge.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	g_autofree uint8_t *bytes = memcpy(g_malloc0(size + 1), data, size);
+	struct profile *profile = profile_new();
+	g_autofree char *problem = read_profile(bytes, size, profile);
+
+	if (!problem) {
+		struct profile *expanded = profile_with_inlines(profile);
+		FILE *nowhere = fopen("/dev/null", "w");
+
+		write_summary(expanded, 10, nowhere);
+		write_folded(expanded, nowhere);
+		write_html(expanded, nowhere);
+		write_svg(expanded, nowhere);
+		write_pprof(profile, nowhere);
+		fclose(nowhere);
+		profile_free(expanded);
+	}
+	profile_free(profile);
+	return 0;
+}

@@ -1,0 +1,201 @@
+#include "user/cli/flags.h"
+
+#include <errno.h>
+
+#include "user/clock.h"
+#include "user/log.h"
+#include "user/output/output_file.h"
+
+#define MAX_SECONDS 1e9
+
+static int read_switch(const char *flag, const char *text, void *is_on)
+{
+	*(bool *)is_on = true;
+	return 0;
+}
+
+static int read_text(const char *flag, const char *text, void *member)
+{
+	*(const char **)member = text;
+	return *text ? 0
+		     : log_error(EINVAL,
+				 "%s: the value is empty; give one, or leave the option out", flag);
+}
+
+static bool parse_positive(const char *text, unsigned *number)
+{
+	uint64_t value = 0;
+	bool parsed = g_ascii_string_to_unsigned(text, 10, 1, INT_MAX, &value, NULL);
+
+	*number = value;
+	return parsed;
+}
+
+static int read_number(const char *flag, const char *text, void *number)
+{
+	return parse_positive(text, number)
+		       ? 0
+		       : log_error(
+				 EINVAL,
+				 "%s: '%s' is not a count; give a whole number above zero, as in %s 99",
+				 flag, text, flag);
+}
+
+static int read_seconds(const char *flag, const char *text, void *nanoseconds)
+{
+	char *end;
+	double seconds = g_ascii_strtod(text, &end);
+
+	if (*end || !(seconds > 0 && seconds <= MAX_SECONDS))
+		return log_error(
+			EINVAL, "%s: '%s' is not a duration; give seconds above zero, as in %s 2.5",
+			flag, text, flag);
+	*(int64_t *)nanoseconds = MAX((int64_t)(seconds * SECOND), 1);
+	return 0;
+}
+
+static int read_pids(const char *flag, const char *text, void *member)
+{
+	g_auto(GStrv) items = g_strsplit_set(text, ", \n", -1); /* as pidof and pgrep print them */
+	GArray *pids = *(GArray **)member;
+	unsigned before = pids->len, pid;
+
+	for (char **item = items; *item; item++) {
+		if (!**item)
+			continue;
+		if (!parse_positive(*item, &pid))
+			return log_error(
+				EINVAL,
+				"%s: '%s' is not a process id; give numbers, as in -p 12,34", flag,
+				*item);
+		g_array_append_val(pids, pid);
+	}
+	return pids->len > before
+		       ? 0
+		       : log_error(EINVAL, "%s: the list is empty; give a process id", flag);
+}
+
+static int read_all(const char *flag, const char *text, void *scope)
+{
+	*(enum scope *)scope = SCOPE_ALL;
+	return 0;
+}
+
+static int read_unwind(const char *flag, const char *text, void *follows_frame_pointers)
+{
+	*(bool *)follows_frame_pointers = !strcmp(text, "fp");
+	if (strcmp(text, "fp") != 0 && strcmp(text, "rules") != 0)
+		return log_error(EINVAL, "%s: there is no mode '%s'; give rules or fp", flag, text);
+	return 0;
+}
+
+static int read_folder(const char *flag, const char *text, void *folders)
+{
+	g_ptr_array_add(*(GPtrArray **)folders, (char *)text);
+	return 0;
+}
+
+static int read_servers(const char *flag, const char *text, void *member)
+{
+	const char **urls = member;
+
+	*urls = text ?: getenv("DEBUGINFOD_URLS") ?: "";
+	return **urls ? 0
+		      : log_error(
+				EINVAL,
+				"%s has no server, as sudo drops DEBUGINFOD_URLS; give --debuginfod=URL",
+				flag);
+}
+
+static int read_output(const char *flag, const char *text, void *outputs)
+{
+	if (strcmp(text, STANDARD_OUTPUT) != 0 && !format_of_path(text))
+		return log_error(EINVAL,
+				 "%s: cannot tell the format of '%s'; end it in " FORMAT_ENDINGS,
+				 flag, text);
+	g_ptr_array_add(*(GPtrArray **)outputs, g_strdup(text));
+	return 0;
+}
+
+static int read_format(const char *flag, const char *text, void *format)
+{
+	*(const struct format **)format = format_named(text);
+	return format_named(text)
+		       ? 0
+		       : log_error(EINVAL, "%s: there is no format '%s'; give " FORMAT_NAMES, flag,
+				   text);
+}
+
+static int read_pattern(const char *flag, const char *text, void *member)
+{
+	g_autoptr(GError) error = NULL;
+	GRegex **pattern = member;
+
+	if (*pattern)
+		return log_error(EINVAL, "%s was given twice; join the patterns with |", flag);
+	*pattern = g_utf8_validate(text, -1, NULL) ? g_regex_new(text, 0, 0, &error) : NULL;
+	return *pattern ? 0
+			: log_error(EINVAL, "%s: %s; give a regular expression", flag,
+				    error ? error->message : "the pattern is not UTF-8");
+}
+
+#define LIVE (IN(CAPTURE) | IN(TOP))
+#define SAVED (IN(REPORT) | IN(DIFF))
+#define WRITING (IN(CAPTURE) | SAVED)
+#define ANY (IN(SUBCOMMAND_COUNT) - 1)
+#define INTO(member) offsetof(struct options, member)
+
+const struct flag flags[] = {
+	{ 'p', "pid", "PID[,PID...]", LIVE | IN(DOCTOR),
+	  "running processes, with all their threads", read_pids, INTO(pids) },
+	{ 'a', "all", NULL, LIVE, "every process", read_all, INTO(sampling.scope) },
+	{ 0, "cgroup", "PATH", LIVE, "only this cgroup (v2) and those below it", read_text,
+	  INTO(sampling.cgroup_path) },
+	{ 0, "comm", "NAME", LIVE, "only processes of this name", read_text,
+	  INTO(sampling.process_name) },
+	{ 0, "idle", NULL, LIVE, "with -a, idle time too", read_switch,
+	  INTO(sampling.includes_idle) },
+	{ 'F', "frequency", "HZ", LIVE | IN(DOCTOR), "samples per CPU second (default 99)",
+	  read_number, INTO(frequency) },
+	{ 'd', "duration", "SECONDS", LIVE, "stop after this long", read_seconds, INTO(duration) },
+	{ 'o', "output", "FILE", WRITING, FORMAT_ENDINGS "; - for a pipe", read_output,
+	  INTO(outputs) },
+	{ 0, "format", "FORMAT", WRITING, "of -o -: folded (default), html, svg or pprof",
+	  read_format, INTO(piped_format) },
+	{ 0, "every", "SECONDS", IN(CAPTURE), "write one profile for each interval", read_seconds,
+	  INTO(interval) },
+	{ 0, "keep", "N", IN(CAPTURE), "with --every, remove all but the newest N", read_number,
+	  INTO(keep) },
+	{ 0, "focus", "REGEX", SAVED, "only stacks with a frame that matches", read_pattern,
+	  INTO(filter.focus) },
+	{ 0, "ignore", "REGEX", SAVED, "only stacks with no frame that matches", read_pattern,
+	  INTO(filter.ignore) },
+	{ 0, "tag", "NAME", SAVED, "only samples with this tag or entry", read_text,
+	  INTO(filter.tag) },
+	{ 0, "process", "NAME|PID", SAVED, "only samples of this process", read_text,
+	  INTO(filter.process) },
+	{ 0, "thread", "NAME", SAVED, "only samples of threads of this name", read_text,
+	  INTO(filter.thread) },
+	{ 0, "container", "ID", SAVED, "only samples of the container whose id starts so",
+	  read_text, INTO(filter.container) },
+	{ 0, "absolute", NULL, IN(DIFF), "compare amounts, not shares", read_switch,
+	  INTO(is_absolute) },
+	{ 'n', "rows", "N", WRITING, "length of the printed tables (default 10)", read_number,
+	  INTO(rows) },
+	{ 0, "inlines", NULL, WRITING, "show inlined functions as frames", read_switch,
+	  INTO(shows_inlines) },
+	{ 0, "unwind", "rules|fp", LIVE, "by unwind rules (default), or frame pointers alone",
+	  read_unwind, INTO(sampling.follows_frame_pointers) },
+	{ 0, "symbols", "DIR", LIVE | IN(DOCTOR), "repeatable; look for debug files here too",
+	  read_folder, INTO(debug.folders) },
+	{ 0, "debuginfod", "[=URL]", LIVE | IN(DOCTOR), "download debug files", read_servers,
+	  INTO(debug.debuginfod_urls) },
+	{ 0, "allow-unsafe-kernel", NULL, LIVE | IN(DOCTOR),
+	  "run on a patched 6.1.0 to 6.1.35, or 6.2 to 6.3.9", read_switch,
+	  INTO(allow_unsafe_kernel) },
+	{ 0, "verbose", NULL, LIVE | IN(DOCTOR), "show libbpf's messages", read_switch,
+	  INTO(sampling.verbose) },
+	{ 'h', "help", NULL, ANY, "show this text", read_switch, INTO(wants_help) },
+	{ 0, "version", NULL, ANY, "show the version", read_switch, INTO(wants_version) },
+	{ 0 },
+};

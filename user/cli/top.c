@@ -1,0 +1,87 @@
+/* A capture whose last few intervals are on the screen. */
+#include <unistd.h>
+
+#include "user/cli/capture.h"
+#include "user/cli/subcommands.h"
+#include "user/clock.h"
+#include "user/log.h"
+#include "user/output/screen.h"
+#include "user/profile/merge.h"
+
+#define SHOWN_INTERVALS 5
+
+struct top {
+	GQueue intervals; /* profiles, the newest first */
+	struct profile *shown;
+	struct screen_view view;
+};
+
+static void show_intervals(struct top *top, const struct profile *latest)
+{
+	struct profile *shown = profile_new();
+
+	shown->title = profile_text(shown, latest->title);
+	shown->period = latest->period;
+	for (const GList *item = top->intervals.head; item; item = item->next)
+		profile_merge(shown, item->data, (struct merging){ 0 });
+	g_clear_pointer(&top->shown, profile_free);
+	top->view.profile = top->shown = shown;
+	screen_draw(&top->view);
+}
+
+static void take_profile(void *context, struct profile *profile)
+{
+	struct top *top = context;
+	struct profile *interval = profile_new();
+
+	profile_merge(interval, profile, (struct merging){ 0 });
+	if (!profile->total)
+		g_ptr_array_set_size(interval->notes, 0); /* the headline shows that it was idle */
+	g_queue_push_head(&top->intervals, interval);
+	if (top->intervals.length > SHOWN_INTERVALS)
+		profile_free(g_queue_pop_tail(&top->intervals));
+	if (!top->view.is_paused)
+		show_intervals(top, profile);
+}
+
+static void show_start(void *context, const struct profile *profile, int64_t elapsed)
+{
+	if (!((struct top *)context)->shown)
+		show_intervals(context, profile);
+}
+
+static bool attend_terminal(void *context)
+{
+	return screen_attend(&((struct top *)context)->view);
+}
+
+int run_top(struct options *options)
+{
+	struct top top = { 0 };
+	struct capture *capture = NULL;
+
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
+		log_line(
+			"top needs a terminal; for a summary in a script, capture with -d SECONDS");
+		return EXIT_FAILURE;
+	}
+	options->interval = SECOND;
+
+	int err = capture_new(options, &capture) ?: screen_open();
+
+	log_hold();
+	err = err
+		      ?: capture_run(capture,
+				     &(struct capture_client){ &top, take_profile, show_start,
+							       attend_terminal });
+	screen_close();
+
+	g_autofree char *held = log_release();
+
+	if (*held)
+		log_line("%s", held);
+	capture_free(capture);
+	g_queue_clear_full(&top.intervals, (GDestroyNotify)profile_free);
+	g_clear_pointer(&top.shown, profile_free);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}

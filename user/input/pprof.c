@@ -1,0 +1,292 @@
+/* A file without our own fields has its frames' kinds guessed, and its inlined functions shown. */
+#include <inttypes.h>
+
+#include "pprof.pb-c.h"
+#include "user/input/reader.h"
+
+/* An empty message takes two bytes in the file, and fifty times that when unpacked. */
+#define MAX_UNPACKED_MEMORY (2048ULL * 1024 * 1024)
+#define MAX_TEXT_SIZE 8192
+#define MAX_COMMENTS 1000
+#define MAX_INLINE_DEPTH 1024
+/* With inlined functions counted. A small file can name one long stack many times. */
+#define MAX_TOTAL_FRAMES (256 * 1024 * 1024)
+#define CORRUPT "it is a cut or corrupt pprof file, or a file of another kind"
+
+struct location {
+	frame_id frame;
+	uint32_t lines;
+};
+
+struct decoder {
+	const Pprof__Profile *file;
+	struct profile *profile;
+	GHashTable *functions, *mappings, *locations; /* by id */
+	size_t column;				      /* of the value that is counted */
+	uint64_t total_frames;
+	const char *problem;
+};
+
+static void *allocate_within(void *budget, size_t size)
+{
+	size_t *left = budget;
+
+	*left -= MIN(*left, size + 2 * sizeof(size_t));
+	return *left ? malloc(size) : NULL;
+}
+
+static void release(void *budget, void *memory)
+{
+	free(memory);
+}
+
+/* NULL for the empty one. */
+static const char *text_at(struct decoder *decoder, int64_t index)
+{
+	if ((uint64_t)index >= decoder->file->n_strings) {
+		decoder->problem = CORRUPT;
+		return NULL;
+	}
+	return *decoder->file->strings[index] ? decoder->file->strings[index] : NULL;
+}
+
+static const void *by_id(struct decoder *decoder, GHashTable *table, uint64_t id)
+{
+	const void *found = g_hash_table_lookup(table, GSIZE_TO_POINTER(id));
+
+	if (!found)
+		decoder->problem = CORRUPT;
+	return found;
+}
+
+static bool is_type(struct decoder *decoder, const Pprof__ValueType *type, const char *name,
+		    const char *unit)
+{
+	return type && !g_strcmp0(text_at(decoder, type->type), name) &&
+	       !g_strcmp0(text_at(decoder, type->unit), unit);
+}
+
+/* In a file that pprof merged from several rates, a sample has no one worth. */
+static bool has_one_period(const Pprof__Profile *file, size_t samples, size_t time)
+{
+	for (size_t i = 0; i < file->n_samples; i++) {
+		const Pprof__Sample *sample = file->samples[i];
+
+		if (sample->n_values == file->n_sample_types &&
+		    (uint64_t)sample->values[samples] * file->period !=
+			    (uint64_t)sample->values[time])
+			return false;
+	}
+	return true;
+}
+
+static void choose_column(struct decoder *decoder)
+{
+	const Pprof__Profile *file = decoder->file;
+	struct profile *profile = decoder->profile;
+	size_t none = file->n_sample_types, samples = none, time = none;
+
+	decoder->column = file->n_sample_types - 1;
+	for (size_t i = 0; i < file->n_sample_types; i++) {
+		if (is_type(decoder, file->sample_types[i], "samples", "count"))
+			samples = i;
+		if (is_type(decoder, file->sample_types[i], "cpu", "nanoseconds"))
+			time = i;
+		if (file->default_sample_type &&
+		    file->sample_types[i]->type == file->default_sample_type)
+			decoder->column = i;
+	}
+	if (samples != none)
+		decoder->column =
+			time == none || has_one_period(file, samples, time) ? samples : time;
+	if (decoder->column == samples && is_type(decoder, file->period_type, "cpu", "nanoseconds"))
+		profile->period = MAX(file->period, 0);
+	profile->quantity = profile_text(
+		profile, text_at(decoder, file->sample_types[decoder->column]->type) ?: "");
+	profile->unit = profile_text(
+		profile, text_at(decoder, file->sample_types[decoder->column]->unit) ?: "count");
+}
+
+static void read_facts(struct decoder *decoder)
+{
+	const Pprof__Profile *file = decoder->file;
+	const Pprof__Capture *capture = file->capture;
+	struct profile *profile = decoder->profile;
+
+	profile->start_time = MAX(file->start_time, 0);
+	profile->duration = MAX(file->duration, 0);
+	profile->is_foreign = !capture;
+	profile->shows_inlines = !capture || capture->shows_inlines;
+	for (size_t i = 0; i < MIN(file->n_comments, MAX_COMMENTS); i++)
+		profile_say(capture && i < capture->vm_comments ? profile->vms : profile->notes,
+			    "%s", text_at(decoder, file->comments[i]) ?: "");
+	if (!capture)
+		return;
+	profile->title = profile_text(profile, text_at(decoder, capture->title) ?: profile->title);
+	profile->finished_by_loader = capture->finished_by_loader;
+	if (capture->version > PROFILE_FORMAT_VERSION)
+		decoder->problem = "a later vmprof-bpf wrote it; upgrade this one";
+}
+
+static const struct source_line *read_lines(struct decoder *decoder,
+					    const Pprof__Location *location, const char **outermost)
+{
+	const struct source_line *chain = NULL;
+
+	for (size_t i = location->n_lines; i-- && !decoder->problem;) {
+		const Pprof__Function *function =
+			by_id(decoder, decoder->functions, location->lines[i]->function_id);
+
+		if (!function)
+			break;
+
+		const char *name =
+			text_at(decoder, function->name ?: function->system_name) ?: UNKNOWN_FRAME;
+
+		*outermost = *outermost ?: name;
+		if (function->file || location->lines[i]->number || location->n_lines > 1)
+			chain = profile_line(
+				decoder->profile,
+				(struct source_line){ name, text_at(decoder, function->file),
+						      location->lines[i]->number, chain });
+	}
+	return chain;
+}
+
+static void read_location(struct decoder *decoder, const Pprof__Location *location)
+{
+	const Pprof__Mapping *mapping =
+		location->mapping_id ? by_id(decoder, decoder->mappings, location->mapping_id)
+				     : NULL;
+	const char *path = mapping ? text_at(decoder, mapping->path) : NULL;
+	struct frame frame = { .address = location->address };
+	g_autofree char *place = NULL;
+
+	if (location->n_lines > MAX_INLINE_DEPTH)
+		decoder->problem = "a frame has more than the limit of 1,024 inlined functions";
+	frame.line = read_lines(decoder, location, &frame.name);
+	if (path && (mapping->end || *path != '['))
+		frame.module = profile_module(
+			decoder->profile,
+			&(struct module){ path, text_at(decoder, mapping->build_id), mapping->start,
+					  mapping->end, mapping->file_offset });
+	if (!frame.name && frame.module)
+		frame.name = place =
+			g_strdup_printf("%s+0x%" PRIx64, basename(frame.module->path),
+					location->address - mapping->start + mapping->file_offset);
+	frame.name = profile_text(decoder->profile, frame.name ?: UNKNOWN_FRAME);
+	frame.kind = decoder->file->capture && location->kind < FRAME_KIND_COUNT
+			     ? location->kind
+			     : kind_of_name(frame.name, NULL);
+
+	struct location read = { profile_frame(decoder->profile, frame),
+				 MAX(location->n_lines, 1) };
+
+	g_hash_table_insert(decoder->locations, GSIZE_TO_POINTER(location->id),
+			    g_memdup2(&read, sizeof(read)));
+}
+
+static struct labels read_labels(struct decoder *decoder, const Pprof__Sample *sample)
+{
+	struct labels labels = { .flaws = sample->flaws & ((1U << FLAW_COUNT) - 1) };
+
+	for (size_t i = 0; i < sample->n_labels; i++) {
+		const char *key = text_at(decoder, sample->labels[i]->key);
+
+		if (!g_strcmp0(key, "pid"))
+			labels.pid = sample->labels[i]->number;
+		for (int label = 0; label < TEXT_LABEL_COUNT; label++) {
+			if (!g_strcmp0(key, label_keys[label]))
+				labels.texts[label] =
+					profile_text(decoder->profile,
+						     text_at(decoder, sample->labels[i]->text));
+		}
+	}
+	return labels;
+}
+
+static const char *read_sample(struct decoder *decoder, const Pprof__Sample *sample, GArray *frames)
+{
+	struct profile *profile = decoder->profile;
+	struct labels labels = read_labels(decoder, sample);
+	uint64_t depth = 0;
+
+	if (sample->n_values != decoder->file->n_sample_types)
+		return CORRUPT;
+
+	int64_t count = sample->values[decoder->column];
+
+	if (count < 0)
+		return "it has negative counts, as a difference has; give the two profiles to diff";
+	if ((uint64_t)count > INT64_MAX - profile->total)
+		return TOO_MUCH;
+
+	g_array_set_size(frames, 0);
+	for (size_t i = sample->n_location_ids; i--;) {
+		const struct location *location =
+			by_id(decoder, decoder->locations, sample->location_ids[i]);
+
+		if (!location || (depth += location->lines) > MAX_INPUT_DEPTH)
+			return location ? TOO_DEEP : CORRUPT;
+		g_array_append_val(frames, location->frame);
+	}
+	if ((decoder->total_frames += depth) > MAX_TOTAL_FRAMES)
+		return "its stacks have more than the limit of 268 million frames";
+	if (!frames->len)
+		g_array_append_val(
+			frames, (frame_id){ profile_frame(
+					profile, (struct frame){ UNKNOWN_FRAME, FRAME_NATIVE }) });
+	if (!decoder->file->capture)
+		label_by_frames(profile, (frame_id *)frames->data, frames->len, &labels);
+	if (count)
+		profile_add(profile, &labels, (frame_id *)frames->data, frames->len, count);
+	return decoder->problem;
+}
+
+static const char *decode(const Pprof__Profile *file, struct profile *profile)
+{
+	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) locations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(frame_id));
+	struct decoder decoder = { file, profile, functions, mappings, locations };
+
+	if (!file->n_sample_types || !file->n_strings || *file->strings[0])
+		return CORRUPT;
+	/* Each use of a text hashes it, and no name is kept whole beyond this. */
+	for (size_t i = 0; i < file->n_strings; i++) {
+		if (strnlen(file->strings[i], MAX_TEXT_SIZE + 1) > MAX_TEXT_SIZE)
+			file->strings[i][MAX_TEXT_SIZE] = '\0';
+	}
+	choose_column(&decoder);
+	read_facts(&decoder);
+	for (size_t i = 0; i < file->n_functions; i++)
+		g_hash_table_insert(functions, GSIZE_TO_POINTER(file->functions[i]->id),
+				    file->functions[i]);
+	for (size_t i = 0; i < file->n_mappings; i++)
+		g_hash_table_insert(mappings, GSIZE_TO_POINTER(file->mappings[i]->id),
+				    file->mappings[i]);
+	for (size_t i = 0; i < file->n_locations && !decoder.problem; i++)
+		read_location(&decoder, file->locations[i]);
+	for (size_t i = 0; i < file->n_samples && !decoder.problem; i++)
+		decoder.problem = read_sample(&decoder, file->samples[i], frames);
+	if (!decoder.problem && file->capture && file->capture->total != profile->total)
+		return "it is cut short; copy it again";
+	return decoder.problem;
+}
+
+char *read_pprof(const uint8_t *bytes, size_t size, struct profile *profile)
+{
+	size_t budget = MAX_UNPACKED_MEMORY;
+	ProtobufCAllocator allocator = { allocate_within, release, &budget };
+	Pprof__Profile *file = pprof__profile__unpack(&allocator, size, bytes);
+
+	if (!file)
+		return g_strdup(budget ? CORRUPT
+				       : "it would take more than the limit of 2 GiB of memory");
+
+	char *problem = g_strdup(decode(file, profile));
+
+	pprof__profile__free_unpacked(file, &allocator);
+	return problem;
+}

@@ -1,0 +1,18 @@
+/* Embeds the pages' scripts and styles, each list of files as one NUL-terminated string. */
+.macro embed symbol, paths:vararg
+	.section .rodata
+	.global \symbol
+\symbol:
+	.irp path, \paths
+	.incbin "user/output/assets/\path"
+	.endr
+	.byte 0
+.endm
+
+embed flamegraph_script, flamegraph.js
+embed flamegraph_styles, flamegraph.css
+embed viewer_markup, viewer/body.html
+embed viewer_styles, viewer/styles.css
+embed viewer_script, viewer/profile.js, viewer/selection.js, viewer/tree.js, viewer/graph.js, viewer/panels.js, viewer/table.js, viewer/app.js
+
+.section .note.GNU-stack, "", %progbits

@@ -1,0 +1,137 @@
+// Keeps the state in the URL's fragment, and the page in step with it.
+
+/** @type {Readonly<State>} */
+const DEFAULTS = {
+  view: "", zoom: "", search: "", tag: "", entry: "", process: "", thread: "", container: "",
+  native: "", kernel: "", sort: "", chosen: "", theme: "",
+};
+const VIEWS = ["", "inverted", "table"];
+
+const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const graph = new FlameGraph((node) => update({ zoom: node.path }));
+let state = DEFAULTS;
+
+/**
+ * Gives the last result again while the key is the same.
+ * @type {<Result>(make: () => Result) => (...key: string[]) => Result}
+ */
+function remembered(make) {
+  /** @type {{key: string, result: ReturnType<typeof make>} | undefined} */
+  let last;
+  return (...parts) => {
+    const key = parts.join("\n");
+    if (!last || last.key !== key) last = { key, result: make() };
+    return last.result;
+  };
+}
+
+const filters = () =>
+  [state.tag, state.entry, state.process, state.thread, state.container, state.native, state.kernel];
+const selectionFor = remembered(() => selectStacks(state));
+const treeFor = remembered(() => callTree(selectionFor(...filters()), state.view === "inverted"));
+const searchFor = remembered(() => {
+  const matches = matchFrames(state.search);
+  return { matches, amount: matches && amountWhere(selectionFor(...filters()), matches) };
+});
+const showSidePanel = remembered(() => {
+  showChoices(state);
+  showTags(state, selectionFor(...filters()));
+});
+
+function render() {
+  const focusedKey = /** @type {HTMLElement} */ (document.activeElement).dataset.key;
+  const { matches, amount } = searchFor(state.search, ...filters());
+
+  document.documentElement.dataset.theme = state.theme || (prefersDark.matches ? "dark" : "light");
+  byId("views").querySelectorAll("button").forEach((tab, i) => {
+    tab.setAttribute("aria-pressed", String(VIEWS[i] === state.view));
+  });
+  if (searchBox.value !== state.search) searchBox.value = state.search;
+  byId("matched").textContent = amount ? `Matched: ${formatAmount(amount)}` : "";
+  byId("reset").hidden = ![state.zoom, state.search, ...filters()].some(Boolean);
+  byId("graph").hidden = state.view === "table";
+  byId("tables").hidden = state.view !== "table";
+  showSidePanel(...filters());
+  if (state.view === "table") showTables(state, selectionFor(...filters()), matches);
+  else graph.show(treeFor(state.view, ...filters()).follow(state.zoom), matches);
+
+  const focused = Array.from(document.querySelectorAll("button")).find((it) => it.dataset.key === focusedKey);
+  if (focusedKey && focused) focused.focus();
+}
+
+function readFragment() {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  state = { ...DEFAULTS, ...Object.fromEntries(fragment) };
+  render();
+}
+
+/** @type {(change: Partial<State>) => void} */
+function update(change) {
+  state = { ...state, ...change };
+  const fragment = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
+  // Back should undo a step, and not a keystroke.
+  if ("search" in change && !("zoom" in change)) history.replaceState(null, "", fragment);
+  else history.pushState(null, "", fragment);
+  render();
+}
+
+/** @type {(view: string) => void} */
+function switchView(view) {
+  update({ view, zoom: view === state.view ? state.zoom : "" });
+  byId("graph").focus();
+}
+
+/** @type {(kind: "native" | "kernel") => void} */
+const toggleKind = (kind) => update({ [kind]: state[kind] ? "" : "hidden", zoom: "" });
+const toggleTheme = () =>
+  update({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" });
+const showKeys = () => /** @type {HTMLDialogElement} */ (byId("keys")).showModal();
+
+function reset() {
+  update({ ...DEFAULTS, view: state.view, sort: state.sort, theme: state.theme });
+  byId("graph").focus();
+}
+
+/** @type {Record<string, () => void>} */
+const shortcuts = {
+  1: () => switchView(VIEWS[0]),
+  2: () => switchView(VIEWS[1]),
+  3: () => switchView(VIEWS[2]),
+  "/": () => searchBox.select(),
+  "?": showKeys,
+  n: () => toggleKind("native"),
+  k: () => toggleKind("kernel"),
+  d: toggleTheme,
+  Escape: reset,
+};
+
+addEventListener("keydown", (event) => {
+  const isTyping = event.target === searchBox || event.target instanceof HTMLSelectElement;
+  const isModified = event.ctrlKey || event.metaKey || event.altKey;
+  if (event.key === "Enter" && event.target === searchBox) byId("graph").focus();
+  if (!shortcuts[event.key] || isModified || byId("keys").hasAttribute("open")) return;
+  if (isTyping && event.key !== "Escape") return;
+  event.preventDefault();
+  shortcuts[event.key]();
+});
+addEventListener("popstate", readFragment);
+prefersDark.addEventListener("change", render);
+searchBox.addEventListener("input", () => update({ search: searchBox.value }));
+byId("reset").addEventListener("click", reset);
+byId("theme").addEventListener("click", toggleTheme);
+byId("show-keys").addEventListener("click", showKeys);
+byId("views").querySelectorAll("button").forEach((tab, i) => {
+  tab.addEventListener("click", () => switchView(VIEWS[i]));
+});
+for (const key of ["process", "thread", "container"]) {
+  const select = /** @type {HTMLSelectElement} */ (byId(key));
+  select.addEventListener("change", () => update({ [key]: select.value, zoom: "" }));
+}
+for (const kind of /** @type {const} */ (["native", "kernel"])) {
+  byId(kind).addEventListener("change", () => toggleKind(kind));
+}
+
+showFacts();
+readFragment();
+byId("graph").focus();

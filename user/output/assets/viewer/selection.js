@@ -1,0 +1,150 @@
+// Chooses stacks and adds them up. Each question is one pass over flat arrays.
+/* exported isInScope, selectStacks, matchFrames, amountWhere, tallyFunctions, tallyNeighbours,
+   tallyCauses, addTo, largestFirst */
+
+/**
+ * All that the page shows follows from this, and the URL's fragment holds it. Empty is the default.
+ * @typedef {Record<"view" | "zoom" | "search" | "tag" | "entry" | "process" | "thread" |
+ *   "container" | "native" | "kernel" | "sort" | "chosen" | "theme", string>} State
+ */
+
+/** @type {(labels: Labels, state: State) => boolean} */
+const isInScope = (labels, state) =>
+  /** @type {const} */ (["process", "thread", "container"]).every(
+    (key) =>
+      !state[key] ||
+      state[key] === profile.texts[labels[key]] ||
+      (key === "process" && state[key] === `${profile.texts[labels.process]} (${labels.pid})`)
+  );
+
+/** @type {(labels: Labels, state: State) => boolean} */
+const hasTag = (labels, state) =>
+  (!state.tag || state.tag === (profile.texts[labels.vm_tag] || "(no tag)")) &&
+  (!state.entry || state.entry === profile.texts[labels.vm_entry]);
+
+/**
+ * The time of a hidden frame goes to its caller.
+ * @type {(state: State) => Stacks}
+ */
+function selectStacks(state) {
+  const all = profile.stacks;
+  const wanted = new Set(profile.labels.filter((it) => isInScope(it, state) && hasTag(it, state)));
+  if (wanted.size === profile.labels.length && !state.native && !state.kernel) return all;
+
+  const isShown = Uint8Array.from(profile.kinds, (kind) =>
+    Number(!(kind === NATIVE && state.native) && !(kind === KERNEL && state.kernel))
+  );
+  const frames = new Int32Array(all.frames.length);
+  const [ends, counts, labels] = /** @type {[number[], number[], Labels[]]} */ ([[], [], []]);
+  for (let i = 0, size = 0; i < all.ends.length; i++) {
+    if (!wanted.has(all.labels[i])) continue;
+    for (let at = i && all.ends[i - 1]; at < all.ends[i]; at++) {
+      if (isShown[all.frames[at]]) frames[size++] = all.frames[at];
+    }
+    ends.push(size);
+    counts.push(all.counts[i]);
+    labels.push(all.labels[i]);
+  }
+  return { frames, ends: Int32Array.from(ends), counts: Float64Array.from(counts), labels };
+}
+
+/**
+ * One for each frame that matches; or null, for no search or a pattern that is not yet whole.
+ * @type {(search: string) => Uint8Array | null}
+ */
+function matchFrames(search) {
+  const source = /^\/.+\/$/.test(search) ? search.slice(1, -1) : search.replace(/[^\w ]/g, "\\$&");
+  try {
+    const pattern = new RegExp(source, "i");
+    return search ? Uint8Array.from(profile.kinds, (_, i) => +pattern.test(profile.texts[i])) : null;
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * Of the stacks that have one of the frames. With null, of all.
+ * @type {(stacks: Stacks, matches: Uint8Array | null) => Amount}
+ */
+function amountWhere({ frames, ends, counts, labels }, matches) {
+  /** @type {Amount} */
+  const amount = [0, 0];
+  for (let i = 0; i < ends.length; i++) {
+    let at = i && ends[i - 1];
+    while (matches && at < ends[i] && !matches[frames[at]]) at++;
+    if (!matches || at < ends[i]) amount[labels[i].side] += counts[i];
+  }
+  return amount;
+}
+
+/** @type {<Key>(amounts: Map<Key, Amount>, key: Key, side: number, count: number) => void} */
+function addTo(amounts, key, side, count) {
+  const amount = amounts.get(key) || [0, 0];
+  amount[side] += count;
+  amounts.set(key, amount);
+}
+
+/** @type {<Key>(amounts: Map<Key, Amount>) => [Key, Amount][]} */
+const largestFirst = (amounts) => [...amounts].sort((a, b) => sizeOf(b[1]) - sizeOf(a[1]));
+
+/**
+ * A total counts a recursive stack once.
+ * @type {(stacks: Stacks) => {frame: number, self: Amount, total: Amount}[]}
+ */
+function tallyFunctions({ frames, ends, counts, labels }) {
+  const selves = new Float64Array(2 * profile.kinds.length);
+  const totals = new Float64Array(2 * profile.kinds.length);
+  const lastStack = new Int32Array(profile.kinds.length).fill(-1);
+  for (let i = 0; i < ends.length; i++) {
+    const side = labels[i].side;
+    for (let at = i && ends[i - 1]; at < ends[i]; at++) {
+      const frame = frames[at];
+      if (lastStack[frame] !== i) totals[2 * frame + side] += counts[i];
+      if (at + 1 === ends[i]) selves[2 * frame + side] += counts[i];
+      lastStack[frame] = i;
+    }
+  }
+  /** @type {(sums: Float64Array, frame: number) => Amount} */
+  const amountIn = (sums, frame) => [sums[2 * frame], sums[2 * frame + 1]];
+  return [...profile.kinds.keys()]
+    .filter((frame) => lastStack[frame] >= 0 && profile.kinds[frame] !== PROCESS)
+    .map((frame) => ({ frame, self: amountIn(selves, frame), total: amountIn(totals, frame) }));
+}
+
+/**
+ * The direct callers of a frame, with a step of -1, or its callees, with 1.
+ * @type {(stacks: Stacks, frame: number, step: number) => [number, Amount][]}
+ */
+function tallyNeighbours({ frames, ends, counts, labels }, frame, step) {
+  /** @type {Map<number, Amount>} */
+  const amounts = new Map();
+  const lastStack = new Int32Array(profile.kinds.length).fill(-1);
+  for (let i = 0; i < ends.length; i++) {
+    for (let start = i && ends[i - 1], at = start; at < ends[i]; at++) {
+      const next = at + step;
+      if (frames[at] !== frame || next < start || next >= ends[i]) continue;
+      if (lastStack[frames[next]] !== i) addTo(amounts, frames[next], labels[i].side, counts[i]);
+      lastStack[frames[next]] = i;
+    }
+  }
+  return largestFirst(amounts);
+}
+
+/**
+ * The innermost managed function of each stack.
+ * @type {(stacks: Stacks) => [number, Amount][]}
+ */
+function tallyCauses({ frames, ends, counts, labels }) {
+  /** @type {Map<number, Amount>} */
+  const amounts = new Map();
+  const isCause = profile.kinds.map(
+    (kind, frame) => kind === MANAGED && !/^(stub |Builtins_)/.test(profile.texts[frame])
+  );
+  for (let i = 0; i < ends.length; i++) {
+    const start = i && ends[i - 1];
+    let at = ends[i] - 1;
+    while (at >= start && !isCause[frames[at]]) at--;
+    if (at >= start) addTo(amounts, frames[at], labels[i].side, counts[i]);
+  }
+  return largestFirst(amounts);
+}

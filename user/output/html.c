@@ -1,0 +1,192 @@
+/*
+ * The viewer, with a profile in it. Text from the target appears only as the escaped lines of one
+ * hidden element. The data, which assets/viewer/profile.js describes, refers to them by number.
+ */
+#include <inttypes.h>
+
+#include "user/output/format.h"
+#include "user/profile/figures.h"
+
+extern const char viewer_markup[], viewer_styles[], viewer_script[];
+
+/* Gives each distinct key the next number. */
+struct numbering {
+	GHashTable *numbers;
+	GPtrArray *keys;
+};
+
+struct page {
+	const struct profile *profile;
+	FILE *out;
+	struct numbering texts, labels;
+	uint32_t *number_of_frame;
+};
+
+static unsigned number_of(struct numbering *numbering, const void *key)
+{
+	void *number;
+
+	if (g_hash_table_lookup_extended(numbering->numbers, key, NULL, &number))
+		return GPOINTER_TO_UINT(number);
+	g_hash_table_insert(numbering->numbers, (void *)key,
+			    GUINT_TO_POINTER(numbering->keys->len));
+	g_ptr_array_add(numbering->keys, (void *)key);
+	return numbering->keys->len - 1;
+}
+
+static unsigned text_number(struct page *page, const char *text)
+{
+	return number_of(&page->texts, text ?: "");
+}
+
+static unsigned hash_labels(const void *key)
+{
+	const struct labels *labels = key;
+
+	return labels->pid * 31 + g_direct_hash(labels->vm_entry) + g_direct_hash(labels->thread) +
+	       g_direct_hash(labels->process);
+}
+
+static gboolean equal_labels(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct labels));
+}
+
+static uint32_t shared_depth(const struct page *page, const struct stack *a, const struct stack *b)
+{
+	uint32_t depth = 0;
+
+	while (depth < MIN(a->depth, b->depth) &&
+	       page->number_of_frame[a->frames[depth]] == page->number_of_frame[b->frames[depth]])
+		depth++;
+	return depth;
+}
+
+static void write_stacks(struct page *page)
+{
+	g_autoptr(GPtrArray) stacks = profile_sorted_stacks(page->profile);
+
+	fputs("\"stacks\":[", page->out);
+	for (unsigned i = 0; i < stacks->len; i++) {
+		const struct stack *stack = stacks->pdata[i];
+		uint32_t shared = i ? shared_depth(page, stack, stacks->pdata[i - 1]) : 0;
+
+		fprintf(page->out, "%s%u,%" PRIu64 ",%u,%u", i ? ",\n" : "",
+			number_of(&page->labels, &stack->labels), stack->count, shared,
+			stack->depth);
+		for (uint32_t depth = shared; depth < stack->depth; depth++)
+			fprintf(page->out, ",%u", page->number_of_frame[stack->frames[depth]]);
+	}
+	fputs("],\n", page->out);
+}
+
+/* Frames that have one name and kind are one to the viewer. Their names are the first texts. */
+static void write_kinds(struct page *page)
+{
+	const struct profile *profile = page->profile;
+	g_autoptr(GHashTable) numbers =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	fputs("\"kinds\":[", page->out);
+	for (frame_id id = 0; id < profile->frames->len; id++) {
+		const struct frame *frame = profile_frame_at(profile, id);
+		g_autofree char *key = g_strdup_printf("%d%s", frame->kind, frame->name);
+		void *number;
+
+		if (!g_hash_table_lookup_extended(numbers, key, NULL, &number)) {
+			number = GUINT_TO_POINTER(page->texts.keys->len);
+			fprintf(page->out, "%s%d", number ? "," : "", frame->kind);
+			g_hash_table_insert(numbers, g_steal_pointer(&key), number);
+			g_ptr_array_add(page->texts.keys, (char *)frame->name);
+		}
+		page->number_of_frame[id] = GPOINTER_TO_UINT(number);
+	}
+	fputs("],\n", page->out);
+}
+
+static void write_labels(struct page *page)
+{
+	fputs("\"labels\":[", page->out);
+	for (unsigned i = 0; i < page->labels.keys->len; i++) {
+		const struct labels *labels = page->labels.keys->pdata[i];
+
+		fprintf(page->out, "%s{\"pid\":%" PRIu64 ",\"side\":%u", i ? ",\n" : "",
+			labels->pid, labels->side);
+		for (int label = 0; label < TEXT_LABEL_COUNT; label++)
+			fprintf(page->out, ",\"%s\":%u", label_keys[label],
+				text_number(page, labels->texts[label]));
+		fputs("}", page->out);
+	}
+	fputs("],\n", page->out);
+}
+
+static void write_lines(struct page *page, const char *key, const GPtrArray *lines)
+{
+	fprintf(page->out, "\"%s\":[", key);
+	for (unsigned i = 0; i < lines->len; i++)
+		fprintf(page->out, "%s%u", i ? "," : "", text_number(page, lines->pdata[i]));
+	fputs("],\n", page->out);
+}
+
+static void write_facts(struct page *page, const char *headline)
+{
+	const struct profile *profile = page->profile;
+	const struct comparison *comparison = &profile->comparison;
+
+	write_lines(page, "vms", profile->vms);
+	write_lines(page, "notes", profile->notes);
+	fputs("\"flaws\":[", page->out);
+	for (int flaw = 0; flaw < FLAW_COUNT; flaw++)
+		fprintf(page->out, "%s[%" PRIu64 ",%u,%u]", flaw ? "," : "", profile->flawed[flaw],
+			text_number(page, flaw_descriptions[flaw].mark),
+			text_number(page, flaw_descriptions[flaw].reason));
+	fprintf(page->out, "],\n\"headline\":%u,\"quantity\":%u,\"unit\":%u,",
+		text_number(page, headline), text_number(page, profile->quantity),
+		text_number(page, profile->unit));
+	fprintf(page->out,
+		"\"start\":%" PRId64 ",\"period\":%" PRId64
+		",\"weights\":[%.17g,%.17g],\"isAbsolute\":%s",
+		profile->start_time, profile->period, comparison->weights[BEFORE],
+		comparison->weights[AFTER], comparison->is_absolute ? "true" : "false");
+}
+
+static void write_escaped(const char *text, FILE *out)
+{
+	g_autofree char *escaped = g_markup_escape_text(text, -1);
+
+	fputs(escaped, out);
+}
+
+int write_html(const struct profile *profile, FILE *out)
+{
+	g_autoptr(GHashTable) text_numbers = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) label_numbers = g_hash_table_new(hash_labels, equal_labels);
+	g_autoptr(GPtrArray) texts = g_ptr_array_new();
+	g_autoptr(GPtrArray) labels = g_ptr_array_new();
+	g_autofree uint32_t *number_of_frame = g_new(uint32_t, profile->frames->len);
+	g_autofree char *headline = profile_headline(profile);
+	struct page page = {
+		profile, out, { text_numbers, texts }, { label_numbers, labels }, number_of_frame
+	};
+
+	fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	      "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n<title>",
+	      out);
+	write_escaped(profile->title, out);
+	fprintf(out,
+		"</title>\n<style>\n%s</style>\n%s<script id=\"data\" type=\"application/json\">{",
+		viewer_styles, viewer_markup);
+	write_kinds(&page);
+	write_stacks(&page);
+	write_labels(&page);
+	write_facts(&page, headline);
+	fputs("}</script>\n<div id=\"texts\" hidden>", out);
+	for (unsigned i = 0; i < texts->len; i++) {
+		write_escaped(texts->pdata[i], out);
+		fputc('\n', out);
+	}
+	fprintf(out, "</div>\n<script>\n%s</script>\n</html>\n", viewer_script);
+	return 0;
+}

@@ -1,0 +1,20 @@
+/* A profile's numbers, as people read them. */
+#pragma once
+
+#include "user/profile/profile.h"
+
+/* "1234 samples", "1.5 s" or "12.0 MB". */
+char *profile_amount(const struct profile *profile, uint64_t count);
+/* The total with, where they are known, the duration and the rate. */
+char *profile_headline(const struct profile *profile);
+double profile_percent(const struct profile *profile, uint64_t count);
+
+/* In a comparison, with each side's count weighed. */
+struct change {
+	double before, after;
+	bool is_noise;
+};
+
+struct change profile_change(const struct profile *profile, const uint64_t counts[SIDE_COUNT]);
+/* "12.5%", or in an absolute comparison an amount. A difference is given a sign. */
+char *profile_weighed_amount(const struct profile *profile, double amount, bool is_difference);

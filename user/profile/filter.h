@@ -1,0 +1,21 @@
+/* Chooses stacks by their frames and labels. */
+#pragma once
+
+#include "user/profile/profile.h"
+
+/* What is NULL does not narrow. */
+struct filter {
+	GRegex *focus, *ignore; /* some frame must match the first, and none the second */
+	const char *tag;	/* or entry; with or without brackets */
+	const char *process;	/* a name or a pid */
+	const char *thread;
+	const char *container; /* the start of its id */
+
+	uint8_t *verdicts; /* on each frame of the profile at hand */
+};
+
+bool filter_narrows(const struct filter *filter);
+void filter_clear(struct filter *filter);
+/* Call before asking about a profile's stacks. */
+void filter_begin(struct filter *filter, const struct profile *profile);
+bool filter_keeps(const struct filter *filter, const struct stack *stack);

@@ -1,0 +1,122 @@
+#include "user/profile/merge.h"
+
+/* Where one frame's counterparts are in the list of them all. */
+struct translation {
+	uint32_t first, count;
+};
+
+struct translator {
+	struct profile *into;
+	const struct profile *from;
+	bool expands_inlines;
+	struct translation *translations; /* by frame_id */
+	GArray *counterparts;
+};
+
+static struct labels copy_labels(struct profile *into, struct labels labels, enum side side)
+{
+	for (int i = 0; i < TEXT_LABEL_COUNT; i++)
+		labels.texts[i] = profile_text(into, labels.texts[i]);
+	labels.side |= side;
+	return labels;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as one location's inlining
+static const struct source_line *copy_line(struct profile *into, const struct source_line *line)
+{
+	if (!line)
+		return NULL;
+	return profile_line(into, (struct source_line){ line->function, line->file, line->number,
+							copy_line(into, line->inlined_into) });
+}
+
+static void add_counterparts(struct translator *translator, struct frame frame)
+{
+	struct profile *into = translator->into;
+	unsigned place = translator->counterparts->len;
+
+	if (!translator->expands_inlines || !frame.line) {
+		frame.module = frame.module ? profile_module(into, frame.module) : NULL;
+		frame.line = copy_line(into, frame.line);
+		g_array_append_val(translator->counterparts,
+				   (frame_id){ profile_frame(into, frame) });
+		return;
+	}
+	for (const struct source_line *line = frame.line; line; line = line->inlined_into) {
+		frame_id id = profile_frame(
+			into, (struct frame){ .name = line->function, .kind = frame.kind });
+
+		g_array_insert_val(translator->counterparts, place, id);
+	}
+}
+
+static void translate(struct translator *translator, const struct stack *stack, GArray *frames)
+{
+	g_array_set_size(frames, 0);
+	for (uint32_t depth = 0; depth < stack->depth; depth++) {
+		struct translation *known = &translator->translations[stack->frames[depth]];
+
+		if (!known->count) {
+			known->first = translator->counterparts->len;
+			add_counterparts(translator,
+					 *profile_frame_at(translator->from, stack->frames[depth]));
+			known->count = translator->counterparts->len - known->first;
+		}
+		g_array_append_vals(
+			frames, &g_array_index(translator->counterparts, frame_id, known->first),
+			known->count);
+	}
+}
+
+static void merge_lines(GPtrArray *into, const GPtrArray *from)
+{
+	for (unsigned i = 0; i < from->len; i++)
+		profile_say(into, "%s", (const char *)from->pdata[i]);
+}
+
+void profile_merge(struct profile *into, const struct profile *from, struct merging how)
+{
+	g_autofree struct translation *translations = g_new0(struct translation, from->frames->len);
+	g_autoptr(GArray) counterparts = g_array_new(FALSE, FALSE, sizeof(frame_id));
+	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(frame_id), 1);
+	struct translator translator = { into, from, how.expands_inlines, translations,
+					 counterparts };
+
+	if (!into->start_time || (from->start_time && from->start_time < into->start_time))
+		into->start_time = from->start_time;
+	if (__builtin_add_overflow(into->duration, from->duration, &into->duration))
+		into->duration = 0;
+	into->finished_by_loader += how.filter ? 0 : from->finished_by_loader;
+	into->is_foreign |= from->is_foreign;
+	into->shows_inlines |= from->shows_inlines && !how.expands_inlines;
+	merge_lines(into->vms, from->vms);
+	merge_lines(into->notes, from->notes);
+	if (how.filter)
+		filter_begin(how.filter, from);
+
+	for (unsigned i = 0; i < from->stacks->len; i++) {
+		const struct stack *stack = from->stacks->pdata[i];
+
+		if (how.filter && !filter_keeps(how.filter, stack))
+			continue;
+
+		struct labels labels = copy_labels(into, stack->labels, how.side);
+
+		translate(&translator, stack, frames);
+		profile_add(into, &labels, (frame_id *)frames->data, frames->len,
+			    stack->count * (how.scale ?: 1));
+	}
+}
+
+struct profile *profile_with_inlines(const struct profile *profile)
+{
+	struct profile *copy = profile_new();
+
+	copy->quantity = profile_text(copy, profile->quantity);
+	copy->unit = profile_text(copy, profile->unit);
+	copy->period = profile->period;
+	copy->title = profile_text(copy, profile->title);
+	copy->comparison = profile->comparison;
+	profile_merge(copy, profile, (struct merging){ .expands_inlines = true });
+	return copy;
+}

@@ -1,0 +1,102 @@
+#include "user/profile/tally.h"
+
+/* Names are the profile's, so their pointers are their identity. */
+static unsigned hash_tally(const void *tally)
+{
+	return g_direct_hash(((const struct tally *)tally)->name);
+}
+
+static gboolean equal_tallies(const void *left, const void *right)
+{
+	const struct tally *a = left, *b = right;
+
+	return a->name == b->name && a->tag == b->tag;
+}
+
+static struct tally *tally_of(GHashTable *tallies, const char *name, const char *tag)
+{
+	struct tally key = { name, tag }, *tally = g_hash_table_lookup(tallies, &key);
+
+	if (!tally) {
+		tally = g_memdup2(&key, sizeof(key));
+		g_hash_table_add(tallies, tally);
+	}
+	return tally;
+}
+
+static void count(struct tally *tally, const struct stack *stack, bool is_self)
+{
+	tally->self[stack->labels.side] += is_self ? stack->count : 0;
+	tally->total[stack->labels.side] += tally->last_counted == stack ? 0 : stack->count;
+	tally->last_counted = stack;
+}
+
+static int compare_tallies(const void *left, const void *right)
+{
+	const struct tally *a = *(struct tally *const *)left, *b = *(struct tally *const *)right;
+
+	if (a->self[BEFORE] != b->self[BEFORE])
+		return a->self[BEFORE] < b->self[BEFORE] ? 1 : -1;
+	return g_strcmp0(a->name, b->name) ?: g_strcmp0(a->tag, b->tag);
+}
+
+/* Takes over the table. */
+static GPtrArray *largest_first(GHashTable *tallies)
+{
+	GPtrArray *sorted = g_ptr_array_new_with_free_func(g_free);
+	GHashTableIter all;
+	void *tally;
+
+	for (g_hash_table_iter_init(&all, tallies); g_hash_table_iter_next(&all, &tally, NULL);)
+		g_ptr_array_add(sorted, tally);
+	g_hash_table_unref(tallies);
+	g_ptr_array_sort(sorted, compare_tallies);
+	return sorted;
+}
+
+GPtrArray *tally_functions(const struct profile *profile)
+{
+	GHashTable *tallies = g_hash_table_new(hash_tally, equal_tallies);
+	g_autofree struct tally **of_frame = g_new0(struct tally *, profile->frames->len);
+
+	for (unsigned i = 0; i < profile->stacks->len; i++) {
+		const struct stack *stack = profile->stacks->pdata[i];
+
+		for (uint32_t depth = 0; depth < stack->depth; depth++) {
+			frame_id id = stack->frames[depth];
+
+			if (!of_frame[id] && profile_frame_at(profile, id)->kind != FRAME_PROCESS)
+				of_frame[id] = tally_of(tallies,
+							profile_frame_at(profile, id)->name, NULL);
+			if (of_frame[id])
+				count(of_frame[id], stack, depth + 1 == stack->depth);
+		}
+	}
+	return largest_first(tallies);
+}
+
+static GPtrArray *tally_labels(const struct profile *profile, bool of_entries)
+{
+	GHashTable *tallies = g_hash_table_new(hash_tally, equal_tallies);
+
+	for (unsigned i = 0; i < profile->stacks->len; i++) {
+		const struct stack *stack = profile->stacks->pdata[i];
+
+		if (!of_entries)
+			count(tally_of(tallies, stack->labels.vm_tag, NULL), stack, true);
+		else if (stack->labels.vm_entry)
+			count(tally_of(tallies, stack->labels.vm_entry, stack->labels.vm_tag),
+			      stack, true);
+	}
+	return largest_first(tallies);
+}
+
+GPtrArray *tally_tags(const struct profile *profile)
+{
+	return tally_labels(profile, false);
+}
+
+GPtrArray *tally_entries(const struct profile *profile)
+{
+	return tally_labels(profile, true);
+}

@@ -1,0 +1,17 @@
+/* Adds a profile up by function, tag or entry. */
+#pragma once
+
+#include "user/profile/profile.h"
+
+struct tally {
+	const char *name; /* NULL for the samples that have no tag */
+	const char *tag;  /* of an entry */
+	/* A total counts a recursive stack once. For tags and entries the two are the same. */
+	uint64_t self[SIDE_COUNT], total[SIDE_COUNT];
+	const struct stack *last_counted;
+};
+
+/* Each gives struct tally, the largest self first. */
+GPtrArray *tally_functions(const struct profile *profile);
+GPtrArray *tally_tags(const struct profile *profile);
+GPtrArray *tally_entries(const struct profile *profile);
