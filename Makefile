@@ -1,76 +1,73 @@
-# make            builds build/vmprof-bpf
+# make            builds build/vmprof-bpf, libvmmap and the example VM
 # sudo make deps  installs what that needs
-# sudo make demo | test | bench | fuzz | lint   install what they need, and run
+# sudo make demo | test | test-kernels | deb | bench | fuzz | lint   install what they need, and run
 # make unit       runs the unit tests, which need no root
+# make install | uninstall   honour PREFIX and DESTDIR
 
+VERSION := 0.1.0
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 FUZZ_SECONDS ?= 600
-VERSION := 0.1.0
+
+# A file that ends in _x86.c or _arm64.c is built for that processor alone.
+TRIPLET := $(shell $(CC) -dumpmachine)
+ARCH := $(if $(filter aarch64-%,$(TRIPLET)),arm64,x86)
+OTHER_ARCH := $(filter-out $(ARCH),x86 arm64)
 
 PACKAGES := libbpf libdw libelf liblzma zlib glib-2.0 libprotobuf-c ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
-HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION=\"$(VERSION)\" -I. -isystem build/generated $(WARNINGS) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
-BPF_FLAGS = -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
-HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fno-omit-frame-pointer
+HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -DVERSION=\"$(VERSION)\" -I. -isystem $(BUILD)/generated \
+	$(WARNINGS) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(PACKAGES)))
+BPF_FLAGS = -target bpf -mcpu=v3 -D__TARGET_ARCH_$(ARCH) -I. $(WARNINGS) \
+	-idirafter $(SYSROOT)/usr/include/$(shell $(CC) -print-multiarch)
+HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fno-omit-frame-pointer \
+	-ffile-prefix-map=$(CURDIR)=.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty -lZydis -lm
 
-SOURCES := $(filter-out vmmap/lib/%,$(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c))
-GENERATED := build/generated/tick.skel.h build/generated/pprof.pb-c.h
-OBJECTS := $(SOURCES:.c=.o) user/output/assets.o build/generated/pprof.pb-c.o
+SOURCES := $(filter-out vmmap/lib/% %_$(OTHER_ARCH).c, \
+	$(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c))
+GENERATED := $(BUILD)/generated/tick.skel.h $(BUILD)/generated/pprof.pb-c.h
+OBJECTS := $(SOURCES:.c=.o) user/output/assets.o $(BUILD)/generated/pprof.pb-c.o
 LIBRARY_OBJECTS := $(filter-out %/main.o,$(OBJECTS))
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 
-.PHONY: all install clean deps demo test unit bench fuzz fuzzers lint check-tools
+.PHONY: all arm64 bench check-tools clean deb demo deps fuzz fuzzers install lint test \
+	test-kernels uninstall unit
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: build/vmprof-bpf build/libvmmap.so.1 build/libvmmap.a build/tinyvm
+all: $(addprefix $(BUILD)/,vmprof-bpf libvmmap.so.1 libvmmap.a tinyvm)
 
-build/vmprof-bpf: $(OBJECTS:%=build/release/%)
+$(BUILD)/vmprof-bpf: $(OBJECTS:%=$(BUILD)/release/%)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,now $^ $(LIBRARIES) -o $@
 
-build/vmmap.o: vmmap/lib/vmmap.c $(wildcard vmmap/lib/*.h)
-	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -I. -fPIC $(WARNINGS) $(HARDENING) $(CFLAGS) -c $< -o $@
-
-build/libvmmap.so.1: build/vmmap.o
-	$(CC) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete $< -o $@
-
-build/libvmmap.a: build/vmmap.o
-	$(AR) rcs $@ $<
-
-build/tinyvm: $(wildcard examples/tinyvm/*) build/libvmmap.a
-	$(CC) -Ivmmap/lib $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c %.a,$^) -o $@
-
-build/release/%.o: %.c | $(GENERATED)
+$(BUILD)/release/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(HARDENING) $(CFLAGS) -MD -MP -c $< -o $@
 
-build/sanitized/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(SANITIZERS) -O1 -g -MD -MP -c $< -o $@
-
-build/%/user/output/assets.o: user/output/assets.S $(shell find user/output/assets -type f)
+$(BUILD)/%/user/output/assets.o: user/output/assets.S $(shell find user/output/assets -type f)
 	@mkdir -p $(@D)
 	$(CC) -c $< -o $@
 
-build/generated/tick.bpf.o: bpf/tick.bpf.c $(wildcard bpf/*.h) | check-tools
+$(BUILD)/generated/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/*/*.h) | check-tools
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -O2 -g -c $< -o $@.debug
+	$(CLANG) $(BPF_FLAGS) -ffile-prefix-map=$(CURDIR)=. -O2 -g -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
 
-build/generated/tick.skel.h: build/generated/tick.bpf.o
-	$(BPFTOOL) gen skeleton $< name tick_bpf > $@
+$(BUILD)/generated/%.skel.h: $(BUILD)/generated/%.bpf.o
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-build/generated/pprof.pb-c.c build/generated/pprof.pb-c.h &: user/profile/pprof.proto | check-tools
+$(BUILD)/generated/pprof.pb-c.c $(BUILD)/generated/pprof.pb-c.h &: user/profile/pprof.proto \
+		| check-tools
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
@@ -79,66 +76,64 @@ check-tools:
 		pkg-config --exists $(PACKAGES) || \
 		{ echo "Build tools or libraries are missing: run 'sudo make deps'." >&2; exit 1; }
 
-build/unit-tests: $(patsubst %,build/sanitized/%,$(LIBRARY_OBJECTS) $(UNIT_SOURCES:.c=.o))
-	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
-
-build/walk-case: build/sanitized/tests/replay/walk_case.o $(LIBRARY_OBJECTS:%=build/sanitized/%)
-	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
-
-build/vmprof-bpf-sanitized: $(OBJECTS:%=build/sanitized/%)
-	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
-
-build/fuzzing/%.o: %.c | $(GENERATED)
+$(BUILD)/vmmap.o: vmmap/lib/vmmap.c $(wildcard vmmap/lib/*.h)
 	@mkdir -p $(@D)
-	$(CLANG) $(HOST_FLAGS) $(SANITIZERS) -fsanitize=fuzzer-no-link -O1 -g -MD -MP -c $< -o $@
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. -fPIC $(WARNINGS) $(HARDENING) $(CFLAGS) -c $< -o $@
 
-build/fuzz-%: build/fuzzing/tests/fuzz/%.o $(LIBRARY_OBJECTS:%=build/fuzzing/%)
-	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+$(BUILD)/libvmmap.so.1: $(BUILD)/vmmap.o
+	$(CC) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete $< -o $@
 
-fuzzers: $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
+$(BUILD)/libvmmap.a: $(BUILD)/vmmap.o
+	$(AR) rcs $@ $<
 
-install: all
-	install -D build/vmprof-bpf $(DESTDIR)$(PREFIX)/bin/vmprof-bpf
-	install -Dm644 -t $(DESTDIR)$(PREFIX)/share/man/man1 docs/vmprof-bpf.1
-	install -Dm644 tools/completion.bash \
-		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/vmprof-bpf
-	install -Dm644 -t $(DESTDIR)$(PREFIX)/include vmmap/lib/vmmap.h
-	install -Dm644 -t $(DESTDIR)$(PREFIX)/lib build/libvmmap.so.1 build/libvmmap.a
-	ln -sf libvmmap.so.1 $(DESTDIR)$(PREFIX)/lib/libvmmap.so
-	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' vmmap/lib/vmmap.pc.in \
-		> $(DESTDIR)$(PREFIX)/lib/pkgconfig/vmmap.pc
-	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
-	sed 's|@PREFIX@|$(PREFIX)|' tools/vmprof-bpf.service.in \
-		> $(DESTDIR)$(PREFIX)/lib/systemd/system/vmprof-bpf.service
+$(BUILD)/tinyvm: $(wildcard examples/tinyvm/*) $(BUILD)/libvmmap.a
+	$(CC) -Ivmmap/lib $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c %.a,$^) -o $@
 
 clean:
 	rm -rf build
 
-deps:
-	@tools/install-packages build
+include packaging/install.mk tests/build.mk
 
 # Under sudo, whatever lands in the checkout is made by its owner, so plain make keeps working.
 BUILD_AS_OWNER = tools/as-owner $(MAKE) --no-print-directory -s -j$$(nproc) WERROR=$(WERROR)
+
+deps:
+	@tools/install-packages build
 
 demo:
 	@tools/install-packages build
 	@$(BUILD_AS_OWNER) all
 	@tools/demo
 
-unit: build/unit-tests
-	G_SLICE=always-malloc G_DEBUG=fatal-warnings build/unit-tests
-
 test:
 	@tools/install-packages build test
 	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized build/walk-case unit
-	@DART_SDKS="$${DART_SDKS-$$(tools/find-vm dart all)}" NODES="$${NODES-$$(tools/find-vm node all)}" \
-		PYTHONS="$${PYTHONS-$$(tools/find-vm python all)}" $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+	@DART_SDKS="$${DART_SDKS-$$(tools/find-vm dart all)}" \
+		NODES="$${NODES-$$(tools/find-vm node all)}" \
+		PYTHONS="$${PYTHONS-$$(tools/find-vm python all)}" \
+		$(PYTHON) -B -m pytest tests/e2e $(PYTEST_FLAGS)
+
+test-kernels: arm64 deb
+	@tools/install-packages build test kernels
+	@DART_SDKS="$$(tools/find-vm dart)" NODES="$$(tools/find-vm node)" \
+		PYTHONS="$$(tools/find-vm python)" $(PYTHON) -B -m pytest tests/kernels $(PYTEST_FLAGS)
+
+arm64:
+	@tools/install-packages build cross
+	@root=$$(tools/guest-files arm64-root) && PKG_CONFIG_SYSROOT_DIR=$$root \
+		PKG_CONFIG_LIBDIR=$$root/usr/lib/aarch64-linux-gnu/pkgconfig \
+		$(BUILD_AS_OWNER) all BUILD=build/arm64 SYSROOT=$$root AR=aarch64-linux-gnu-ar \
+		CC="aarch64-linux-gnu-gcc --sysroot=$$root -mbranch-protection=standard"
+
+deb:
+	@tools/install-packages build deb
+	@$(BUILD_AS_OWNER) all
+	@tools/as-owner packaging/make-deb $(VERSION)
 
 bench:
 	@tools/install-packages build bench
-	@$(BUILD_AS_OWNER) all
-	@$(PYTHON) -B tools/bench.py $(BENCH)
+	@$(BUILD_AS_OWNER) all build/floor
+	@$(PYTHON) -B tools/bench $(BENCH)
 
 fuzz:
 	@tools/install-packages build fuzz
@@ -150,4 +145,4 @@ lint:
 	@$(BUILD_AS_OWNER) all
 	@HOST_FLAGS='$(subst \,,$(HOST_FLAGS)) -Ivmmap/lib' BPF_FLAGS="$(BPF_FLAGS)" tools/lint
 
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,7 +1,15 @@
 /* The kernel fields that the programs read. libbpf relocates each one to the running kernel. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/draft.h"
+
+#include <linux/bpf_perf_event.h>
+
+#ifdef __TARGET_ARCH_arm64
+#include "bpf/arm64/task.h"
+#else
+#include "bpf/x86/task.h"
+#endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -55,10 +63,6 @@ struct cgroup {
 
 struct css_set {
 	struct cgroup *dfl_cgrp;
-};
-
-struct thread_struct {
-	unsigned long fsbase;
 };
 
 struct task_struct {

@@ -61,6 +61,7 @@ enum walk_end {
 	/* Only the loader finds these: */
 	WALK_PAST_COPY,
 	WALK_STALE,
+	WALK_IN_32_BITS,
 };
 
 /* All that it takes to go on with a walk. */
@@ -142,7 +143,7 @@ struct sample_record {
 	__u64 user_pc;	 /* zero for a task that has no user context */
 	__u64 user_sp;
 	__u64 user_fp;
-	__u64 stack_top[STACK_TOP_WORDS];
+	__u64 stack_top[STACK_TOP_WORDS]; /* or, where there is one, the link register */
 
 	/* The ids say which settings were in force, as the loader may have changed them since. */
 	__u32 vm_id;
@@ -154,9 +155,10 @@ struct sample_record {
 	struct stack_ref user_stack;
 	__u8 stackmap; /* which of the two holds the ids */
 	__u8 walk_end; /* enum walk_end */
-	__u8 is_vm_thread;
-	__u8 list_is_whole;
+	__u8 is_vm_thread, list_is_whole, is_32_bit;
+	__u8 padding[3];
 	__u32 ranges_id;
+	__u32 skipped_ticks; /* of the same thread, just before this one */
 };
 
 struct cgroup_node {
@@ -177,6 +179,6 @@ struct lost_key {
 };
 
 _Static_assert(sizeof(struct process_settings) == 312 + 24 * MAX_RANGES, "no implicit padding");
-_Static_assert(sizeof(struct sample_record) == 248, "no implicit padding");
+_Static_assert(sizeof(struct sample_record) == 256, "no implicit padding");
 _Static_assert(sizeof(struct stack_copy) == 200, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

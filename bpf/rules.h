@@ -1,16 +1,7 @@
 /* Unwind rules, and the tables in which the loader hands them to the tick program. */
 #pragma once
 
-#include <linux/types.h>
-
-/* Registers, in DWARF's order. */
-enum {
-	REGISTER_BX = 3,
-	REGISTER_FP = 6,
-	REGISTER_SP = 7,
-	REGISTER_COUNT = 16,
-	REGISTER_PC = 16, /* DWARF's column for the return address */
-};
+#include "bpf/registers.h"
 
 enum rule_kind {
 	RULE_MISSING,  /* the tick program has not been told yet */
@@ -27,10 +18,10 @@ enum rule_flags {
 	/* Of RULE_CFA: */
 	CFA_IS_LOADED = 1 << 0,	    /* it is the word at the address, plus cfa_addend */
 	CFA_IS_INDEXED = 1 << 1,    /* the address includes other_register * 8 */
-	PC_IS_IN_REGISTER = 1 << 2, /* other_register; else it is just below the CFA */
-	SAVES_BY_FP = 1 << 3,	    /* fp_offset and bx_offset count from fp, not from the CFA */
+	PC_IS_IN_REGISTER = 1 << 2, /* other_register; else it is at pc_offset */
+	SAVES_BY_FP = 1 << 3,	    /* fp_offset and base_offset count from fp, not from the CFA */
 	SAVES_FP = 1 << 4,
-	SAVES_BX = 1 << 5,
+	SAVES_BASE = 1 << 5,
 	ONLY_IN_CALLS = 1 << 6,	    /* of a range: for an exact pc, the loader must be asked */
 				    /* Of RULE_FRAME_POINTER: */
 	IS_GUESS = 1 << 0,	    /* the function may have no frame, and then hides its caller */
@@ -46,18 +37,18 @@ struct unwind_rule {
 	__u8 cfa_register;
 	__u8 other_register;
 	__s32 cfa_offset;
+	__s32 pc_offset; /* from the word just below the CFA */
+	__s32 fp_offset;
+	__s32 base_offset;
 	__s16 cfa_addend;
-	__s16 fp_offset;
-	__s16 bx_offset;
-	__u16 lost_registers; /* a bit for each other register that no longer has the caller's value
-			       */
+	__u16 lost_registers; /* a bit for each other that no longer has the caller's value */
 };
 
 /*
  * Each distinct rule has an id, and id zero is RULE_MISSING. A file's code is cut into chunks, each
  * a run of rows in one arena; a process's ranges lead from its addresses to files.
  */
-#define MAX_RULES 32768
+#define MAX_RULES 16384
 #define MAX_ROWS (512 * 1024)
 #define MAX_CHUNKS 32768
 #define CHUNK_BITS 12
@@ -116,5 +107,5 @@ static inline __u16 chunk_rule_id(const struct rule_row *rows, struct chunk_rows
 	return rows[chunk.first % MAX_ROWS].rule;
 }
 
-_Static_assert(sizeof(struct unwind_rule) == 16, "no implicit padding");
+_Static_assert(sizeof(struct unwind_rule) == 24, "no implicit padding");
 _Static_assert(sizeof(struct code_range) == 24, "no implicit padding");

@@ -8,12 +8,9 @@
 #include "bpf/kernel_walk.h"
 #include "bpf/scope.h"
 
-#include <linux/bpf_perf_event.h>
-
 #include <bpf/bpf_tracing.h>
 
 #define KERNEL_SYMBOL_SIZE 512
-#define USER_64_BIT_CODE 0x33
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -75,20 +72,10 @@ static __u64 capture_stack(void *ctx, struct draft *draft, __u64 offset, __u64 f
 	return stack->inline_frames * sizeof(__u64);
 }
 
-static void take_registers(struct walk_state *walk, const struct pt_regs *regs)
-{
-	*walk = (struct walk_state){
-		.registers = { regs->rax, regs->rdx, regs->rcx, regs->rbx, regs->rsi, regs->rdi,
-			       regs->rbp, regs->rsp, regs->r8, regs->r9, regs->r10, regs->r11,
-			       regs->r12, regs->r13, regs->r14, regs->r15 },
-		.pc = regs->rip,
-	};
-}
-
 /* A thread's own data lies just above its stack, and the first thread's arguments above its. */
 static __u64 stack_end(struct task_struct *task, __u64 sp)
 {
-	__u64 thread_data = task->thread.fsbase, arguments = task->mm->start_stack;
+	__u64 thread_data = THREAD_POINTER(task), arguments = task->mm->start_stack;
 
 	return thread_data > sp && (thread_data < arguments || arguments < sp) ? thread_data
 	       : arguments > sp						       ? arguments
@@ -112,7 +99,7 @@ static void read_vm(struct task_struct *task, const struct process_settings *pro
 		    struct draft *draft)
 {
 	struct sample_record *record = &draft->record;
-	struct vm_thread thread = { .thread_pointer = task->thread.fsbase,
+	struct vm_thread thread = { .thread_pointer = THREAD_POINTER(task),
 				    .sp = record->user_sp,
 				    .stack_end = stack_end(task, record->user_sp) };
 
@@ -124,17 +111,17 @@ static void read_vm(struct task_struct *task, const struct process_settings *pro
 /* Returns whether the stackmap is to take the native frames. */
 static bool capture_user(struct task_struct *task, struct draft *draft)
 {
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+
 	struct sample_record *record = &draft->record;
 	const struct process_settings *process =
 		bpf_map_lookup_elem(&settings, &record->header.pid);
 
 	record->program = program_fingerprint(task->mm->start_code, task->mm->end_code,
 					      task->mm->start_stack);
-	record->user_pc = PT_REGS_IP(regs);
-	record->user_sp = PT_REGS_SP(regs);
-	record->user_fp = PT_REGS_FP(regs);
-	read_user(record->stack_top, sizeof(record->stack_top), record->user_sp);
+	take_registers((void *)bpf_task_pt_regs(task), &draft->walk, record);
+	record->user_pc = draft->walk.pc;
+	record->user_sp = draft->walk.registers[REGISTER_SP];
+	record->user_fp = draft->walk.registers[REGISTER_FP];
 
 	if (!process || process->program != record->program)
 		process = &no_settings;
@@ -143,19 +130,17 @@ static bool capture_user(struct task_struct *task, struct draft *draft)
 	record->ranges_id = process->ranges_id;
 	if (process->code_map_id)
 		record->code_map_size = code_map_size(process->code_map_fd);
+	if (record->is_32_bit)
+		return STACKMAP_WALKS_32_BITS;
 	if (process->vm_id)
 		read_vm(task, process, draft);
 
-	/* The kernel can follow a 32-bit process's frame pointers, and the walker cannot. */
-	bool walks_native = unwinds_by_rules && regs->cs == USER_64_BIT_CODE;
 	bool walks_managed =
 		record->is_vm_thread && (process->vm.entries.test || record->vm.exit_fp);
 
-	if (walks_native || walks_managed) {
-		take_registers(&draft->walk, regs);
+	if (unwinds_by_rules || walks_managed)
 		walk_user_stack(process, draft);
-	}
-	return !walks_native && (!walks_managed || record->vm.exit_fp);
+	return !unwinds_by_rules && (!walks_managed || record->vm.exit_fp);
 }
 
 /* New code is worth a prompt look: it may be a VM starting, or a file about to vanish. */

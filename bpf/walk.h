@@ -21,11 +21,9 @@
 /* Within a stack frames only rise, which rules out cycles. */
 #define MAX_STACK_SWITCHES 4
 #define MAX_NATIVE_RUN_SIZE (1024 * 1024)
-/* Where a signal frame's registers begin: after uc_flags, uc_link and uc_stack. */
-#define SIGNAL_REGISTERS_OFFSET 40
 
-#define BIT(n) (1ULL << (n))
-#define FRAME_REGISTERS (BIT(REGISTER_SP) | BIT(REGISTER_FP))
+/* After a frame record, sp is a mere lower bound if the record need not be the top of its frame. */
+#define FRAME_REGISTERS (BIT(REGISTER_FP) | (HAS_LINK_REGISTER ? 0 : BIT(REGISTER_SP)))
 
 struct walker {
 	struct walk_state *state;
@@ -107,9 +105,9 @@ static inline bool walk_move_up(const struct walker *walker, __u64 sp, __u64 pc)
 	struct walk_state *state = walker->state;
 
 	state->registers[REGISTER_SP] = sp;
-	state->pc = pc;
+	state->pc = pc & CODE_ADDRESS_MASK;
 	state->pc_is_exact = false;
-	return walk_push(walker, pc & WALK_ADDRESS_MASK);
+	return walk_push(walker, state->pc & WALK_ADDRESS_MASK);
 }
 
 static inline bool walk_read_record(const struct walker *walker, __u64 fp,
@@ -240,6 +238,8 @@ static inline bool walk_step_frame_pointer(const struct walker *walker, __u8 fla
 	struct frame_record record;
 
 	if ((flags & LEAF_IS_FRAMELESS) && state->pc_is_exact) {
+		if (HAS_LINK_REGISTER)
+			return walk_move_up(walker, sp, state->registers[REGISTER_LINK]);
 		if (!walk_read(walker, &record.return_address, sizeof(__u64), sp))
 			return walk_fail(walker, WALK_UNREADABLE);
 		return walk_move_up(walker, sp + sizeof(__u64), record.return_address);
@@ -267,42 +267,52 @@ static inline bool walk_restore(const struct walker *walker, int number, __u64 a
 	return walk_read(walker, &walker->state->registers[number], sizeof(__u64), address);
 }
 
+static inline bool walk_cfa_base(const struct walk_state *state, const struct unwind_rule *rule,
+				 __u64 *cfa)
+{
+	if (walk_register(state, rule->cfa_register, cfa)) {
+		*cfa += rule->cfa_offset;
+		return true;
+	}
+	/* Without sp, the frame pointer tells where the function saved its caller's. */
+	if (!HAS_LINK_REGISTER || rule->cfa_register != REGISTER_SP || !(rule->flags & SAVES_FP) ||
+	    !walk_register(state, REGISTER_FP, cfa))
+		return false;
+	*cfa -= rule->fp_offset;
+	return true;
+}
+
 static inline bool walk_step_cfa(const struct walker *walker, const struct unwind_rule *rule)
 {
 	struct walk_state *state = walker->state;
 	bool needs_other = rule->flags & (CFA_IS_INDEXED | PC_IS_IN_REGISTER);
 	__u64 cfa, other, pc;
 
-	if (!walk_register(state, rule->cfa_register, &cfa) ||
+	if (!walk_cfa_base(state, rule, &cfa) ||
 	    (!walk_register(state, rule->other_register, &other) && needs_other))
 		return walk_fail(walker, WALK_NO_RULE);
-	cfa += rule->cfa_offset + (rule->flags & CFA_IS_INDEXED ? other * 8 : 0);
+	cfa += rule->flags & CFA_IS_INDEXED ? other * 8 : 0;
 	if ((rule->flags & CFA_IS_LOADED) && !walk_read(walker, &cfa, sizeof(cfa), cfa))
 		return walk_fail(walker, WALK_UNREADABLE);
 	cfa += rule->cfa_addend;
 
-	/* A function that has popped its return address, as vfork does, has an empty frame. */
+	/* A function whose return address is in a register may have an empty frame. */
 	if (!walk_may_move_to(walker, cfa, state->pc_is_exact && (rule->flags & PC_IS_IN_REGISTER)))
 		return walk_fail(walker, WALK_BROKEN);
 
 	__u64 base = rule->flags & SAVES_BY_FP ? state->registers[REGISTER_FP] : cfa;
 
 	pc = other;
-	state->known_registers &= ~rule->lost_registers;
+	state->known_registers =
+		(state->known_registers & ~rule->lost_registers) | BIT(REGISTER_SP);
 	if ((!(rule->flags & PC_IS_IN_REGISTER) &&
-	     !walk_read(walker, &pc, sizeof(pc), cfa - sizeof(pc))) ||
+	     !walk_read(walker, &pc, sizeof(pc), cfa - sizeof(pc) + rule->pc_offset)) ||
 	    ((rule->flags & SAVES_FP) &&
 	     !walk_restore(walker, REGISTER_FP, base + rule->fp_offset)) ||
-	    ((rule->flags & SAVES_BX) &&
-	     !walk_restore(walker, REGISTER_BX, base + rule->bx_offset)))
+	    ((rule->flags & SAVES_BASE) &&
+	     !walk_restore(walker, REGISTER_BASE, base + rule->base_offset)))
 		return walk_fail(walker, WALK_UNREADABLE);
 	return walk_move_up(walker, cfa, pc);
-}
-
-/* A register's place in the kernel's struct sigcontext: a digit for each, rax's last. */
-static inline __u64 signal_place(int number)
-{
-	return 0x76543210fa89becdULL >> 4 * number & 15;
 }
 
 static inline bool walk_step_signal(const struct walker *walker)
@@ -311,7 +321,7 @@ static inline bool walk_step_signal(const struct walker *walker)
 	__u64 saved = state->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET, sp, pc;
 
 	if (!walk_read(walker, &sp, sizeof(sp), saved + signal_place(REGISTER_SP) * sizeof(sp)) ||
-	    !walk_read(walker, &pc, sizeof(pc), saved + REGISTER_COUNT * sizeof(pc)))
+	    !walk_read(walker, &pc, sizeof(pc), saved + SIGNAL_PC_PLACE * sizeof(pc)))
 		return walk_fail(walker, WALK_UNREADABLE);
 	if (!walk_may_move_to(walker, sp, true))
 		return walk_fail(walker, WALK_BROKEN);

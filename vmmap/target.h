@@ -36,6 +36,7 @@ struct target_mapping {
 	struct span span;
 	const char *path; /* empty for anonymous memory */
 	bool is_elf;
+	bool is_foreign; /* of another processor or word size than the profiler */
 	/* Of an ELF file: where it is loaded, as a whole and for its writable segments. */
 	uint64_t bias;
 	struct span image;

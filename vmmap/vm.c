@@ -1,12 +1,13 @@
 #include "vmmap/vm.h"
 
-#include <glib.h>
+#include <elf.h>
 
 #include "vmmap/cpython/adapter.h"
 #include "vmmap/dart/adapter.h"
 #include "vmmap/described/adapter.h"
+#include "vmmap/frame_ahead.h"
+#include "vmmap/processor.h"
 #include "vmmap/v8/adapter.h"
-#include "vmmap/x86_frame.h"
 
 #define PLAIN_WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%"
 
@@ -22,7 +23,7 @@ struct vm *vm_recognise(struct target *target)
 	struct target_mapping mapping;
 
 	for (uint64_t at = 0; target->next_mapping(target, at, &mapping); at = mapping.span.end) {
-		for (size_t i = 0; i < G_N_ELEMENTS(adapters); i++) {
+		for (size_t i = 0; !mapping.is_foreign && i < G_N_ELEMENTS(adapters); i++) {
 			struct vm *vm = adapters[i]->recognise(target, &mapping);
 
 			if (vm)
@@ -30,6 +31,17 @@ struct vm *vm_recognise(struct target *target)
 		}
 	}
 	return NULL;
+}
+
+static bool knows_processor(const struct vm *vm)
+{
+	return !vm->adapter->reads_x86_code || processor.elf_machine == EM_X86_64;
+}
+
+const char *vm_attach(struct vm *vm)
+{
+	vm->is_unsupported = !knows_processor(vm);
+	return vm->is_unsupported ? "it can be read only on x86-64" : vm->adapter->attach(vm);
 }
 
 void vm_free(struct vm *vm)
@@ -57,9 +69,9 @@ struct vm_name vm_code_map_name(const struct vm *vm, const char *raw)
 enum vm_frame vm_frame_at(const struct vm *vm, struct target *target, struct span function,
 			  uint64_t address, bool is_in_call)
 {
-	if (vm && vm->adapter->frame_at)
+	if (vm && vm->adapter->frame_at && knows_processor(vm))
 		return vm->adapter->frame_at(vm, function, address);
-	return x86_frame_ahead(target, function, address + is_in_call);
+	return frame_ahead(target, function, address + is_in_call);
 }
 
 char *vm_shell_words(char *const *words)

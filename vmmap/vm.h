@@ -66,6 +66,8 @@ struct vm {
 };
 
 struct vm_adapter {
+	bool reads_x86_code;
+
 	/* Returns NULL unless the mapping is this VM's own binary. */
 	struct vm *(*recognise)(struct target *target, const struct target_mapping *mapping);
 	void (*free)(struct vm *vm);
@@ -116,6 +118,8 @@ struct vm_adapter {
 
 /* Returns NULL if no adapter knows the process. */
 struct vm *vm_recognise(struct target *target);
+/* See the adapter's attach. */
+const char *vm_attach(struct vm *vm);
 void vm_free(struct vm *vm);
 
 /* These ask the adapter, or give the default. `vm` may be NULL. */

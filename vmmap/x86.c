@@ -14,9 +14,8 @@ enum {
 	OP_LOAD = 0x8b,
 	OP_STORE_CONSTANT = 0xc7,
 	OP_GROUP_5 = 0xff,
-	GROUP_5_CALL = 2,
+
 	GROUP_5_PUSH = 6,
-	OP_CALL = 0xe8,
 
 	MOD_DISP8 = 1,
 	MOD_DISP32 = 2,
@@ -177,28 +176,4 @@ bool x86_take_push_or_move(struct x86_code *code, int *pushed_words)
 		return false;
 	*code = move;
 	return true;
-}
-
-/* The size of a ModRM byte with what it brings along. */
-static int operand_size(uint8_t modrm, uint8_t sib)
-{
-	int mod = modrm >> 6, rm = modrm & 7;
-	bool has_sib = mod != MOD_REGISTER && rm == RM_SIB;
-	bool is_absolute = !mod && (has_sib ? sib & 7 : rm) == RM_RIP;
-
-	return 1 + has_sib + (mod == MOD_DISP8) + (mod == MOD_DISP32 || is_absolute ? 4 : 0);
-}
-
-bool x86_ends_with_call(const uint8_t bytes[X86_MAX_CALL_SIZE])
-{
-	for (int size = 2; size <= X86_MAX_CALL_SIZE; size++) {
-		const uint8_t *call = bytes + X86_MAX_CALL_SIZE - size;
-
-		if (call[0] == OP_CALL && size == 5)
-			return true;
-		if (call[0] == OP_GROUP_5 && (call[1] >> 3 & 7) == GROUP_5_CALL &&
-		    1 + operand_size(call[1], size > 2 ? call[2] : 0) == size)
-			return true;
-	}
-	return false;
 }

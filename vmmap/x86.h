@@ -48,7 +48,3 @@ bool x86_take_store_constant(struct x86_code *code, enum x86_register base, int3
  * a move that involves rsp, so that a count made with it is exact.
  */
 bool x86_take_push_or_move(struct x86_code *code, int *pushed_words);
-
-#define X86_MAX_CALL_SIZE 7
-/* Whether the bytes could end with a call, as those before a return address must. */
-bool x86_ends_with_call(const uint8_t bytes[X86_MAX_CALL_SIZE]);

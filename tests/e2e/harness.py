@@ -22,8 +22,8 @@ def words(*arguments):
 
 
 def run(*command, **options):
-    return subprocess.run(words(*command), capture_output=True, timeout=TIMEOUT,
-                          encoding="utf-8", **options)
+    return subprocess.run(words(*command), capture_output=True, encoding="utf-8",
+                          **{"timeout": TIMEOUT, **options})
 
 
 def output_of(*command, **options):

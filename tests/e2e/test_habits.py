@@ -21,7 +21,7 @@ def completions(*line):
     return output_of("bash", "-c", """
         source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _vmprof_bpf "$1"; echo "${COMPREPLY[@]}" """,
-                     ROOT / "tools" / "completion.bash", RELEASE, *line).split()
+                     ROOT / "packaging" / "completion.bash", RELEASE, *line).split()
 
 
 @pytest.mark.parametrize("subcommand", SUBCOMMANDS, ids=str)

@@ -106,7 +106,7 @@ def test_a_vm_s_files_are_read_once(profiler, newest_sdk, folder):
 
 
 def test_the_unit_s_capabilities_are_enough(profiler, jit, folder):
-    unit = (ROOT / "tools" / "vmprof-bpf.service.in").read_text()
+    unit = (ROOT / "packaging" / "vmprof-bpf.service.in").read_text()
     capabilities = ",".join("+" + name[4:].lower() for name in
                             re.search(r"^AmbientCapabilities=(.*)", unit, re.M)[1].split())
     folder.chmod(0o777)

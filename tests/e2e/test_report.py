@@ -1,4 +1,5 @@
 import gzip
+import random
 import re
 import shutil
 
@@ -91,6 +92,8 @@ def test_samples_of_different_rates_are_merged_as_time(profiler, native, folder)
     assert read_pprof(folder / "twice.pb.gz").total == 2 * fast
     assert report(folder / "slow.pb.gz", profiler.pprof).startswith(
         f"{slow / 100 + fast / 1000:.3f} s of cpu")
+    for order in 1, -1:
+        refusal("report", *[profiler.folded, folder / "slow.pb.gz", profiler.pprof][::order])
 
 
 @pytest.mark.parametrize("flags, total", [
@@ -132,7 +135,8 @@ def test_pprof_that_is_not_gzipped_and_pprof_that_is_cut(save, folder):
 
 @pytest.mark.parametrize("content, cause", [
     (CLEAN + "app;ma", "line 4: it does not end in a space and a whole number"),
-    ("a -1\n", "line 1"), (f"a {1 << 62}\nb {1 << 62}\n", "line 2: its counts add up"),
+    ("a 1 2\nb 0 3\n", "two counts"), ("a -1\n", "line 1"),
+     (f"a {1 << 62}\nb {1 << 62}\n", "line 2: its counts add up"),
     (CLEAN.encode("utf-16"), "UTF-16"), (b"PERFILE2\0", "perf's own file"),
     ("<!doctype html>", "a page or a picture"), (b"\x7fELF\2\1\1\0", "another kind"),
     ("a;" * 70000 + "a 1\n", "deeper than the limit"),
@@ -170,3 +174,29 @@ def test_diff_compares_shares_and_marks_noise(save, folder):
     assert {("less", "copy"), ("more", "g"), ("same", "rare")} <= set(
         re.findall(r'<g class="(\w+)" data[^>]*><title>(\w+)', (folder / "it.svg").read_text()))
     assert "has no samples" in refusal("diff", before, save("empty", ""))
+
+
+def test_diff_finds_next_to_nothing_between_unequal_draws_of_one_program(save):
+    def draw(samples):
+        names = random.Random(samples).choices(range(3000), [1 / (i + 1) for i in range(3000)],
+                                               k=samples)
+        return save(str(samples), "".join(f"f{name} 1\n" for name in names))
+
+    assert len(re.findall(r"%   f\d+", diff(draw(60000), draw(1000), "-n", 9999))) <= 2 * 10
+
+
+def test_a_tag_s_report_names_its_cause():
+    assert "Caused by\n  100.0%  mine_[j]\n" in report(
+        "-", "--tag", "GC", input="app;mine_[j];_List.grow_[j];[GC];sweep 3\napp;other_[j] 1\n")
+
+
+def test_a_filter_that_leaves_nothing_overwrites_nothing(save):
+    saved = save("it.folded", CLEAN)
+
+    assert "no sample passes" in refusal("report", saved, "--tag", "none", "-o", saved)
+    assert saved.read_text() == CLEAN
+
+
+def test_a_very_deep_stack_is_still_drawn():
+    assert "<title>all (1 samples" in report("-", "-o", "-", "--format", "svg",
+                                             input="a;" * 60000 + "a 1\n")

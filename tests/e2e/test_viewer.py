@@ -63,7 +63,8 @@ def test_a_click_zooms_and_back_undoes_it(page):
 def test_search_gives_the_matched_share(page, query, matched):
     page.press("/", query)
 
-    assert page.texts("#matched") == [f"Matched: {matched}" if matched else ""]
+    assert page.texts("#matched") == [f"Matched: {matched}" if matched
+                                     else "Not a regular expression"]
     assert page.box("sweep")["isFaint"] == bool(matched)
 
 
@@ -162,4 +163,4 @@ def test_a_capture_shows_its_facts_and_filters_by_its_labels(
     assert "head" not in page.rows()[1]
     Select(page.find("#thread")).select_by_visible_text("isolate")
     page.button("share Filter_Processed").click()
-    assert page.texts("#causes button")[0].startswith("_FilterImpl.processed")
+    assert page.texts("#causes button")[0].startswith("ZLibEncoder.convert")

@@ -3,8 +3,8 @@
 #include "vmmap/cpython/adapter.h"
 #include "vmmap/cpython/function.h"
 #include "vmmap/described/adapter.h"
+#include "vmmap/frame_ahead.h"
 #include "vmmap/v8/adapter.h"
-#include "vmmap/x86_frame.h"
 
 static void try_adapter(const struct vm_adapter *adapter, struct target *target)
 {
@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_adapter(&v8_adapter, &target);
 	try_adapter(&cpython_adapter, &target);
 	try_adapter(&described_adapter, &target);
-	x86_frame_ahead(&target, (struct span){ 0, size }, data[0] % size);
+	frame_ahead(&target, (struct span){ 0, size }, data[0] % size);
 
 	struct code_entry *entry = cpython_read_function(&layout, &copy);
 

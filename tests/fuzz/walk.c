@@ -1,7 +1,7 @@
 /* The input is a walk's state, a descriptor, the rules and the stack; and also code. */
 #include "tests/fuzz/fuzz.h"
-#include "user/unwind/code_flow.h"
 #include "user/unwind/host_walk.h"
+#include "user/unwind/undescribed.h"
 
 #define RULES 16
 #define INTERPRETED 4

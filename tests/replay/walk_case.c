@@ -48,7 +48,7 @@ static int capture(pid_t pid)
 	for (unsigned i = 0; i < MAX_COPIED_PAGES; i++) {
 		if (pread(memory, saved.pages[i], STACK_PAGE_SIZE,
 			  (off_t)saved.copy.start + i * STACK_PAGE_SIZE) > 0)
-			saved.copy.readable_pages |= 1U << i;
+			saved.copy.readable_pages |= BIT(i);
 	}
 	fwrite(&saved, sizeof(saved), 1, stdout);
 	fputs(maps, stdout);

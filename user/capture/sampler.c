@@ -15,6 +15,7 @@
 #include "tick.skel.h"
 #include "user/capture/cgroups.h"
 #include "user/capture/preflight.h"
+#include "user/capture/refusal.h"
 #include "user/log.h"
 
 #define MIN_RING_SIZE (4 * 1024 * 1024)
@@ -22,7 +23,6 @@
 #define MAX_BACKLOG_SIZE (16 * 1024 * 1024)
 #define TYPICAL_RECORD_SIZE 512
 #define RING_NANOSECONDS 1000000000ULL
-#define PRIVILEGE_REMEDY "run vmprof-bpf as root, with sudo"
 
 struct sampler {
 	struct tick_bpf *bpf;
@@ -113,18 +113,6 @@ static void destroy_link(void *link)
 	bpf_link__destroy(link);
 }
 
-static void explain_refusal(int err)
-{
-	if (err == -EPERM)
-		log_line("no permission to load BPF programs; %s",
-			 geteuid() ? PRIVILEGE_REMEDY
-				   : "run on the host, or in a privileged container");
-	else
-		log_line("the kernel refused the BPF program (%s); it needs Linux 6.1 or later, "
-			 "and --verbose shows the details",
-			 strerror(-err));
-}
-
 static int narrow_to_cgroup(struct sampler *sampler, const char *path)
 {
 	int fd = cgroup_open(path), first = 0;
@@ -158,7 +146,7 @@ int sampler_new(const struct sampler_options *options, struct sampler **out)
 		err = sampler->ring ? 0 : -errno;
 	}
 	if (err)
-		explain_refusal(err);
+		explain_refused_program(err);
 	else if (options->includes_idle && sampler->bpf->bss->loader_pid_level)
 		err = log_error(
 			EINVAL,
@@ -251,9 +239,7 @@ int sampler_start_cpu(struct sampler *sampler, int cpu)
 
 	int err = start_clock(sampler, cpu);
 
-	if (err && err != -ENODEV)
-		log_line("cannot sample CPU %d (%s); " PRIVILEGE_REMEDY, cpu, strerror(-err));
-	return err;
+	return err && err != -ENODEV ? explain_refused_event(err) : err;
 }
 
 void sampler_stop(struct sampler *sampler)

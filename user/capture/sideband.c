@@ -3,11 +3,12 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <glib.h>
 #include <linux/perf_event.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "user/log.h"
+#include "user/capture/refusal.h"
 
 #define RING_PAGES 64
 #define MAX_RECORD_SIZE (PATH_MAX + 128)
@@ -159,15 +160,7 @@ int sideband_start_cpu(struct sideband *sideband, int cpu)
 				     &one_cpu);
 	if (*ring)
 		return perf_buffer__buffer_fd(*ring, 0);
-
-	int code = errno;
-
-	if (code != ENODEV)
-		log_line(
-			"cannot open perf events (%s); run vmprof-bpf as root, outside any sandbox "
-			"that blocks perf_event_open",
-			strerror(code));
-	return -code;
+	return errno == ENODEV ? -ENODEV : explain_refused_event(-errno);
 }
 
 void sideband_free(struct sideband *sideband)

@@ -271,7 +271,7 @@ static void sleep_until(struct capture *capture, int64_t time)
 		handle(capture, ready[i]);
 }
 
-static bool target_runs(const struct capture *capture)
+bool capture_target_runs(const struct capture *capture)
 {
 	if (capture->options->command)
 		return capture->command.exit_status < 0;
@@ -314,7 +314,7 @@ static void sample(struct capture *capture)
 	int64_t next_interval = options->interval ? started + options->interval : NEVER;
 	int64_t next_progress = client->show_progress ? started : NEVER;
 
-	while (target_runs(capture) && !capture->stop_was_asked) {
+	while (capture_target_runs(capture) && !capture->stop_was_asked) {
 		int64_t pause = timeline_advance(capture->timeline),
 			now = clock_now(CLOCK_MONOTONIC);
 
@@ -340,9 +340,10 @@ static void account_for_command(struct capture *capture)
 {
 	int64_t limit = clock_now(CLOCK_MONOTONIC) + INTERRUPT_GRACE;
 
-	while (capture->by_terminal && target_runs(capture) && clock_now(CLOCK_MONOTONIC) < limit)
+	while (capture->by_terminal && capture_target_runs(capture) &&
+	       clock_now(CLOCK_MONOTONIC) < limit)
 		sleep_until(capture, limit);
-	if (target_runs(capture))
+	if (capture_target_runs(capture))
 		profile_say(capture->profile->notes, "The command was left running, as process %d.",
 			    capture->command.pid);
 }

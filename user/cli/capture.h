@@ -21,5 +21,6 @@ void capture_free(struct capture *capture);
 
 /* Samples until a signal, the duration or the target's end. */
 int capture_run(struct capture *capture, const struct capture_client *client);
+bool capture_target_runs(const struct capture *capture);
 /* The launched command's exit status, or a negative number if there is none (yet). */
 int capture_exit_status(const struct capture *capture);

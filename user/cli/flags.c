@@ -16,6 +16,8 @@ static int read_switch(const char *flag, const char *text, void *is_on)
 
 static int read_text(const char *flag, const char *text, void *member)
 {
+	if (*(const char **)member)
+		return log_error(EINVAL, "%s was given twice; give it once", flag);
 	*(const char **)member = text;
 	return *text ? 0
 		     : log_error(EINVAL,
@@ -158,8 +160,10 @@ const struct flag flags[] = {
 	{ 'F', "frequency", "HZ", LIVE | IN(DOCTOR), "samples per CPU second (default 99)",
 	  read_number, INTO(frequency) },
 	{ 'd', "duration", "SECONDS", LIVE, "stop after this long", read_seconds, INTO(duration) },
-	{ 'o', "output", "FILE", WRITING, FORMAT_ENDINGS "; - for a pipe", read_output,
+	{ 'o', "output", "FILE", IN(DIFF), ".html, .svg or .folded; - for a pipe", read_output,
 	  INTO(outputs) },
+	{ 'o', "output", "FILE", IN(CAPTURE) | IN(REPORT), FORMAT_ENDINGS "; - for a pipe",
+	  read_output, INTO(outputs) },
 	{ 0, "format", "FORMAT", WRITING, "of -o -: folded (default), html, svg or pprof",
 	  read_format, INTO(piped_format) },
 	{ 0, "every", "SECONDS", IN(CAPTURE), "write one profile for each interval", read_seconds,

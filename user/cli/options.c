@@ -103,7 +103,7 @@ static int settle_scope(struct options *options, char **rest)
 	if (*rest && strcmp(rest[-1], "--") != 0)
 		return log_error(
 			EINVAL,
-			"unexpected argument '%s'; put -- before a command, or -p before a process id",
+			"unexpected argument '%s'; put -- before a command or -p before a process id, or see --help for the subcommands",
 			*rest);
 	if (options->pids->len && (*rest || sampling->scope == SCOPE_ALL))
 		return log_error(EINVAL, "both -p and %s were given; choose one",

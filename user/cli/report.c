@@ -72,19 +72,29 @@ static int add_as_time(struct profile **sum, const struct profile *part, const c
 	return err ?: add_scaled(*sum, part, path, (struct merging){ filter, part->period });
 }
 
-static int add_file(struct profile **sum, const char *path, struct filter *filter)
+/* `period` is that of the last file that had one. */
+static int add_file(struct profile **sum, const char *path, struct filter *filter, int64_t *period)
 {
 	struct profile *part;
 	int err = read_profile_file(path, &part);
 
 	if (err)
 		return err;
+
+	bool has_another_rate = *period && part->period && part->period != *period;
+
+	*period = part->period ?: *period;
 	if (!*sum && !filter) {
 		*sum = part;
 		return 0;
 	}
 	*sum = *sum ?: new_like(part);
 	err = check_units(*sum, part, path);
+	if (!err && has_another_rate && !is_cpu_time(*sum))
+		err = log_error(
+			EINVAL,
+			"%s has another rate than the files before it, and folded stacks have none; leave those out",
+			path);
 	if (!err && is_cpu_time(*sum) && is_cpu_time(part) && (*sum)->period != part->period) {
 		err = add_as_time(sum, part, path, filter);
 	} else if (!err) {
@@ -102,10 +112,11 @@ static int add_file(struct profile **sum, const char *path, struct filter *filte
 static int merge_inputs(struct options *options, struct profile **sum)
 {
 	unsigned count = g_strv_length(options->inputs);
+	int64_t period = 0;
 	int err = 0;
 
 	for (unsigned i = 0; !err && i < count; i++)
-		err = add_file(sum, options->inputs[i], filter_of(options));
+		err = add_file(sum, options->inputs[i], filter_of(options), &period);
 	if (err)
 		return err;
 
@@ -113,8 +124,13 @@ static int merge_inputs(struct options *options, struct profile **sum)
 
 	if (count > 1)
 		(*sum)->title = profile_text(*sum, title);
-	if (!(*sum)->total && filter_of(options))
-		log_line("no sample passes the filters; see the names with a plain report");
+	if (!filter_of(options))
+		return 0;
+	profile_say((*sum)->notes, "Only the samples that passed a report's filters are here.");
+	if (!(*sum)->total && options->outputs->len)
+		return log_error(
+			ENOENT,
+			"no sample passes the filters, so nothing was written; see the names with a plain report");
 	return 0;
 }
 
@@ -132,7 +148,7 @@ static int weigh_sides(struct profile *both, struct profile *const sides[SIDE_CO
 		if (!sides[side]->total && !(options->is_absolute && both->total))
 			return log_error(
 				EINVAL,
-				"%s has no samples%s, so it has no shares; give another, or --absolute",
+				"%s has no samples%s, so there is nothing to compare; give another",
 				options->inputs[side],
 				filter_narrows(&options->filter) ? " that pass the filters" : "");
 		if (!options->is_absolute)
@@ -164,7 +180,7 @@ static int join_sides(struct profile *sides[SIDE_COUNT], struct options *options
 static int compare_inputs(struct options *options, struct profile **both)
 {
 	struct profile *sides[SIDE_COUNT] = { 0 };
-	int err = add_file(&sides[BEFORE], options->inputs[BEFORE], filter_of(options)) ?: add_file(&sides[AFTER], options->inputs[AFTER], filter_of(options)) ?: join_sides(sides, options, both);
+	int err = add_file(&sides[BEFORE], options->inputs[BEFORE], filter_of(options), &(int64_t){ 0 }) ?: add_file(&sides[AFTER], options->inputs[AFTER], filter_of(options), &(int64_t){ 0 }) ?: join_sides(sides, options, both);
 
 	g_clear_pointer(&sides[BEFORE], profile_free);
 	g_clear_pointer(&sides[AFTER], profile_free);

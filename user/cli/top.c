@@ -80,6 +80,11 @@ int run_top(struct options *options)
 
 	if (*held)
 		log_line("%s", held);
+	/* The screen had room for only the start of the first. */
+	for (unsigned i = 0; top.shown && i < top.shown->notes->len; i++)
+		log_line("%s", (const char *)top.shown->notes->pdata[i]);
+	if (!err && !capture_target_runs(capture))
+		log_line("the target has ended");
 	capture_free(capture);
 	g_queue_clear_full(&top.intervals, (GDestroyNotify)profile_free);
 	g_clear_pointer(&top.shown, profile_free);

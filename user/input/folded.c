@@ -7,6 +7,7 @@ struct folded {
 	struct profile *profile;
 	GHashTable *ids; /* of frames whose kind their name alone decides, plus one; by raw name */
 	GArray *frames;
+	size_t lines, lines_with_two_counts;
 };
 
 static frame_id frame_named(struct folded *folded, char *raw, const char *caller)
@@ -39,6 +40,12 @@ static const char *read_line(struct folded *folded, char *line)
 	if (!g_ascii_string_to_unsigned(digits, 10, 0, INT64_MAX - profile->total, &count, NULL))
 		return TOO_MUCH;
 	digits[-1] = '\0';
+
+	const char *blank = strrchr(line, ' ');
+
+	folded->lines++;
+	folded->lines_with_two_counts +=
+		blank && blank[1] && !blank[1 + strspn(blank + 1, G_CSET_DIGITS)];
 
 	g_array_set_size(folded->frames, 0);
 	for (char *name; (name = strsep(&line, ";"));) {
@@ -81,5 +88,8 @@ char *read_folded(char *text, size_t size, struct profile *profile)
 		if (problem)
 			return g_strdup_printf("line %zu: %s", number, problem);
 	}
+	if (folded.lines > 1 && folded.lines_with_two_counts == folded.lines)
+		return g_strdup(
+			"its lines have two counts, as a comparison's do; give one of its two profiles");
 	return NULL;
 }

@@ -1,5 +1,7 @@
 #include "user/merge/stackmap_chain.h"
 
+#include "user/merge/arm32.h"
+
 /* Nothing marks the root of such a chain, but a pc with no caller at all is surely not one. */
 static enum walk_end end_of_chain(uint32_t callers, bool hit_limit)
 {
@@ -38,11 +40,28 @@ static void join_at_exit_frame(struct process *process, struct tick *tick)
 	tick->walked = (struct addresses){ frames, count + walked.count };
 }
 
+/* Its libraries seldom keep frame pointers, so the chain is never taken for whole. */
+static void adopt_32_bit_chain(struct process *process, struct tick *tick)
+{
+	static __u64 caller;
+
+	if (HAS_LINK_REGISTER) {
+		caller = arm32_caller(process, tick->record->user_pc, tick->record->stack_top[0]);
+		tick->walked = (struct addresses){ &caller, caller != 0 };
+		caller = (caller - 1) | WALK_EXACT; /* its call has been checked */
+	} else if (tick->user.count) {
+		tick->walked = (struct addresses){ tick->user.at + 1, tick->user.count - 1 };
+	}
+	tick->walk_end = WALK_IN_32_BITS;
+}
+
 void adopt_stackmap_chain(struct process *process, struct tick *tick)
 {
 	const struct sample_record *record = tick->record;
 
-	if (record->vm.exit_fp) {
+	if (record->is_32_bit) {
+		adopt_32_bit_chain(process, tick);
+	} else if (record->vm.exit_fp) {
 		join_at_exit_frame(process, tick);
 		if (!process->probe.vm || !process->probe.vm->descriptor.entries.test)
 			tick->walk_end =

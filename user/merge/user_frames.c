@@ -28,7 +28,7 @@ static const enum flaw flaw_of_end[] = {
 	[WALK_NOT_TAKEN] = FLAW_STACK_UNAVAILABLE, [WALK_NO_RULE] = FLAW_NO_RULE,
 	[WALK_BROKEN] = FLAW_BROKEN_CHAIN,	   [WALK_UNREADABLE] = FLAW_UNREADABLE,
 	[WALK_TOO_DEEP] = FLAW_TOO_DEEP,	   [WALK_PAST_COPY] = FLAW_PAST_COPY,
-	[WALK_STALE] = FLAW_STALE_RULES,
+	[WALK_STALE] = FLAW_STALE_RULES,	   [WALK_IN_32_BITS] = FLAW_32_BITS,
 };
 
 static uint64_t next_word(const struct merge *merge)
@@ -196,7 +196,8 @@ static void push_hidden_callers(const struct merge *merge)
 	const struct sample_record *record = merge->record;
 
 	for (size_t word = 0;
-	     word < STACK_TOP_WORDS && record->user_sp + word * sizeof(__u64) != record->user_fp;
+	     word < STACK_TOP_WORDS &&
+	     (HAS_LINK_REGISTER || record->user_sp + word * sizeof(__u64) != record->user_fp);
 	     word++) {
 		struct site *caller = caller_on_stack(merge, word);
 
@@ -305,7 +306,7 @@ static void push_innermost_frames(struct merge *merge)
 	const struct sample_record *record = merge->record;
 	bool in_managed_code = merge->leaf && merge->leaf->is_managed;
 
-	if (in_managed_code && (!merge->vm || !record->vm.exit_fp))
+	if (in_managed_code && !record->is_32_bit && (!merge->vm || !record->vm.exit_fp))
 		push_managed_leaf(merge);
 	else if (!merge->vm)
 		push_leaf(merge);

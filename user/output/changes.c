@@ -69,6 +69,8 @@ void write_changes(const struct profile *profile, unsigned rows, FILE *out)
 
 	fprintf(out, "%s\n%s\n", profile->title, headline);
 	write_table(profile, "Tags", tags, false, rows, out);
+	if (profile->is_foreign && tags->len > 1)
+		fputs("In folded stacks, plain managed code has no tag.\n", out);
 	write_table(profile, "Entries", entries, false, rows, out);
 	write_table(profile, "Functions, self", functions, false, rows, out);
 	write_table(profile, "Functions, total", functions, true, rows, out);

@@ -42,6 +42,20 @@ static void write_tags(const struct profile *profile, unsigned rows, FILE *out)
 	}
 }
 
+static void write_causes(const struct profile *profile, unsigned rows, FILE *out)
+{
+	g_autoptr(GPtrArray) causes = tally_causes(profile);
+
+	if (causes->len)
+		write_heading("Caused by", out);
+	for (unsigned i = 0; i < MIN(causes->len, rows); i++) {
+		const struct tally *cause = causes->pdata[i];
+
+		fprintf(out, "  %5.1f%%  %s\n", profile_percent(profile, cause->self[BEFORE]),
+			cause->name);
+	}
+}
+
 static void write_functions(const struct profile *profile, unsigned rows, FILE *out)
 {
 	g_autoptr(GPtrArray) functions = tally_functions(profile);
@@ -87,6 +101,8 @@ void write_summary(const struct profile *profile, unsigned rows, FILE *out)
 
 	if (profile->total) {
 		write_tags(profile, rows, out);
+		if (profile->is_of_one_tag)
+			write_causes(profile, rows, out);
 		write_functions(profile, rows, out);
 		write_heading("Lost and cut samples", out);
 		if (!write_flaws(profile, out))

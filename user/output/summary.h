@@ -5,8 +5,6 @@
 
 #include "user/profile/profile.h"
 
-#define NO_TAG "(no tag)"
-
 /* `rows` is the length of the table of functions. */
 void write_summary(const struct profile *profile, unsigned rows, FILE *out);
 /* For a comparison: the functions, tags and entries that changed most. */

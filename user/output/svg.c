@@ -16,6 +16,7 @@
 #define MAX_TITLE_CHARACTERS 90
 /* Past this many boxes a browser crawls, so the narrowest are left to their parents. */
 #define MAX_BOXES 50000
+#define MAX_ROWS 10000
 #define COMPARISON_WIDTH 1e9
 
 extern const char flamegraph_script[], flamegraph_styles[];
@@ -62,8 +63,9 @@ static uint64_t offset_of(const struct profile *profile, struct place place)
 
 static void add_box(struct layout *layout, struct box box)
 {
-	if (offset_of(layout->profile, box.end) - offset_of(layout->profile, box.start) <
-	    layout->min_count)
+	if (box.row > MAX_ROWS ||
+	    offset_of(layout->profile, box.end) - offset_of(layout->profile, box.start) <
+		    layout->min_count)
 		return;
 	g_array_append_val(layout->boxes, box);
 	layout->rows = MAX(layout->rows, box.row + 1);
@@ -192,8 +194,10 @@ static void print_header(FILE *out, const struct profile *profile, const struct 
 	print_text(out, profile->title, MAX_TITLE_CHARACTERS);
 	fprintf(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"44\">", MARGIN);
 	print_text(out, headline, MAX_TITLE_CHARACTERS);
-	if (layout->min_count > 1)
-		fputs("; the narrowest frames are not drawn", out);
+	if (layout->min_count > 1 || layout->rows > MAX_ROWS)
+		fputs(layout->min_count > 1 ? "; the narrowest frames are not drawn"
+					    : "; the deepest frames are not drawn",
+		      out);
 	fputs("</text>\n", out);
 	fprintf(out,
 		"<text id=\"reset\" class=\"button hidden\" x=\"%d\" y=\"24\">Reset zoom</text>\n",

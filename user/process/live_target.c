@@ -55,6 +55,7 @@ static bool next_mapping(struct target *target, uint64_t address, struct target_
 	*found = (struct target_mapping){ .span = range->span, .path = mapping->report.path };
 	if (mapping->code.binary) {
 		found->is_elf = true;
+		found->is_foreign = !object_is_native(mapping->code.binary->object);
 		found->bias = mapping->bias;
 		found->image = span_shifted(mapping->code.binary->object->image, mapping->bias);
 		found->data = span_shifted(mapping->code.binary->object->data, mapping->bias);

@@ -5,8 +5,8 @@
 
 #include "user/process/code_frame.h"
 #include "user/symbol/demangle.h"
+#include "vmmap/processor.h"
 #include "vmmap/range_map.h"
-#include "vmmap/x86.h"
 
 static int compare_addresses(const void *left, const void *right, void *unused)
 {
@@ -238,7 +238,7 @@ bool sites_ends_call(struct sites *sites, struct site *site)
 	if (site->call == CALL_UNCHECKED) {
 		const struct mapping *mapping =
 			address_space_find(sites->live->space, site->address);
-		uint8_t bytes[X86_MAX_CALL_SIZE];
+		uint8_t bytes[MAX_CALL_SIZE];
 		/* Generated code may have changed since the tick, and VMs forge return addresses.
 		 */
 		bool is_absent =
@@ -246,7 +246,7 @@ bool sites_ends_call(struct sites *sites, struct site *site)
 			object_read_constant(mapping->code.binary->object,
 					     site->address - mapping->bias + 1 - sizeof(bytes),
 					     bytes, sizeof(bytes)) &&
-			!x86_ends_with_call(bytes);
+			!processor_ends_with_call(bytes);
 
 		site->call = is_absent ? CALL_ABSENT : CALL_ENDS_HERE;
 	}

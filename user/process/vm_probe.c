@@ -53,7 +53,7 @@ bool vm_probe_advance(struct vm_probe *probe, struct live_target *live, uint64_t
 		return recognised;
 
 	address_space_recheck_anonymous(live->space);
-	probe->problem = probe->vm->adapter->attach(probe->vm);
+	probe->problem = vm_attach(probe->vm);
 	if (!probe->problem || is_given_up(probe))
 		ask_for_advice(probe, live->space->identity->pid);
 	if (probe->problem) {

@@ -7,6 +7,7 @@
 
 /* Hundreds of functions are tested at once, so the usual two would cry wolf. */
 #define NOISE_DEVIATIONS 3
+#define MIN_TELLING_SAMPLES 5
 
 char *profile_amount(const struct profile *profile, uint64_t count)
 {
@@ -46,19 +47,29 @@ double profile_percent(const struct profile *profile, uint64_t count)
 	return profile->total ? 100.0 * (double)count / (double)profile->total : 0;
 }
 
-/* The variance is that of two sides drawn alike: binomial for shares, and Poisson for amounts. */
+static double deviance(double count, double expected)
+{
+	return count > 0 ? 2 * count * log(count / expected) : 0;
+}
+
+/*
+ * Asks how unevenly the counts fall between the sides, against how they would if nothing had
+ * changed. A likelihood ratio, unlike a variance, holds for a few samples and for unequal sides.
+ */
 struct change profile_change(const struct profile *profile, const uint64_t counts[SIDE_COUNT])
 {
 	const double *weights = profile->comparison.weights;
-	struct change change = { (double)counts[BEFORE] * weights[BEFORE],
-				 (double)counts[AFTER] * weights[AFTER] };
-	double both = (double)(counts[BEFORE] + counts[AFTER]);
-	double variance = both * weights[BEFORE] * weights[AFTER] *
-			  (profile->comparison.is_absolute ? 1 : 1 - both / (double)profile->total);
+	double before = (double)counts[BEFORE], after = (double)counts[AFTER],
+	       both = before + after;
+	struct change change = { before * weights[BEFORE], after * weights[AFTER] };
+	double expected_after = both * weights[BEFORE] / (weights[BEFORE] + weights[AFTER]);
+	double evidence = deviance(before, both - expected_after) + deviance(after, expected_after);
+	/* A share near the whole has little room to vary. */
+	double room = profile->comparison.is_absolute ? 1 : 1 - both / (double)profile->total;
 
-	change.is_noise =
-		fabs(change.after - change.before) <=
-		(profile_counts_samples(profile) ? NOISE_DEVIATIONS * sqrt(variance) : 0) + 1e-12;
+	change.is_noise = profile_counts_samples(profile) &&
+			  (both < MIN_TELLING_SAMPLES ||
+			   evidence <= NOISE_DEVIATIONS * NOISE_DEVIATIONS * room + 1e-6);
 	return change;
 }
 

@@ -65,7 +65,7 @@ bool filter_keeps(const struct filter *filter, const struct stack *stack)
 	for (uint32_t depth = 0; depth < stack->depth; depth++)
 		verdict |= filter->verdicts[stack->frames[depth]];
 	return verdict == IS_FOCUS &&
-	       (!filter->tag || is_tag(filter->tag, labels->vm_tag) ||
+	       (!filter->tag || is_tag(filter->tag, labels->vm_tag ?: NO_TAG) ||
 		is_tag(filter->tag, labels->vm_entry)) &&
 	       (!filter->process || is_process(filter->process, labels)) &&
 	       (!filter->thread || !g_strcmp0(filter->thread, labels->thread)) &&

@@ -12,6 +12,7 @@
 #define TRUNCATED_FRAME "[truncated]"
 #define GAP_FRAME "[missing frames]"
 #define LOST_FRAME "[lost]"
+#define NO_TAG "(no tag)"
 
 typedef uint32_t frame_id;
 /* Of code that a stack leaves out. */
@@ -94,6 +95,8 @@ enum flaw {
 	FLAW_LOST_IN_FILE,
 	FLAW_TRUNCATED_IN_FILE,
 	FLAW_GAP_IN_FILE,
+	FLAW_32_BITS,
+	FLAW_SKIPPED,
 	FLAW_COUNT,
 };
 
@@ -128,6 +131,7 @@ struct profile {
 	uint64_t flawed[FLAW_COUNT];
 	const char *title;
 	bool is_foreign;    /* some of it is from a file that does not tell of VMs */
+	bool is_of_one_tag; /* as a filter has left it */
 	bool shows_inlines; /* as frames, in the outputs that know only frames */
 	struct comparison comparison;
 

@@ -75,6 +75,35 @@ GPtrArray *tally_functions(const struct profile *profile)
 	return largest_first(tallies);
 }
 
+static bool may_be_cause(const struct frame *frame)
+{
+	const char *name =
+		frame->name + (g_str_has_prefix(frame->name, "new ") ? strlen("new ") : 0);
+
+	return frame->kind == FRAME_MANAGED && !g_str_has_prefix(name, "stub ") &&
+	       !g_str_has_prefix(name, "Builtins_") &&
+	       !(name[0] == '_' && g_ascii_isupper(name[1]));
+}
+
+GPtrArray *tally_causes(const struct profile *profile)
+{
+	GHashTable *tallies = g_hash_table_new(hash_tally, equal_tallies);
+
+	for (unsigned i = 0; i < profile->stacks->len; i++) {
+		const struct stack *stack = profile->stacks->pdata[i];
+		uint32_t depth = stack->depth;
+
+		while (depth && !may_be_cause(profile_frame_at(profile, stack->frames[depth - 1])))
+			depth--;
+		if (depth)
+			count(tally_of(tallies,
+				       profile_frame_at(profile, stack->frames[depth - 1])->name,
+				       NULL),
+			      stack, true);
+	}
+	return largest_first(tallies);
+}
+
 static GPtrArray *tally_labels(const struct profile *profile, bool of_entries)
 {
 	GHashTable *tallies = g_hash_table_new(hash_tally, equal_tallies);

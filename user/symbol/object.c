@@ -10,6 +10,7 @@
 #include <zlib.h>
 
 #include "user/clock.h"
+#include "vmmap/processor.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_BUILD_ID_SIZE 64
@@ -133,8 +134,13 @@ struct object *object_open(int fd)
 		object_free(object);
 		return NULL;
 	}
+
+	GElf_Ehdr header;
+
+	object->machine = gelf_getehdr(object->elf, &header) ? header.e_machine : EM_NONE;
 	read_segments(object);
-	find_plt(object);
+	if (object_is_native(object))
+		find_plt(object);
 
 	const void *id = NULL;
 	ssize_t id_size = dwelf_elf_gnu_build_id(object->elf, &id);
@@ -218,6 +224,11 @@ void object_free(struct object *object)
 	g_array_unref(object->segments);
 	g_free(object->build_id);
 	g_free(object);
+}
+
+bool object_is_native(const struct object *object)
+{
+	return object->machine == processor.elf_machine && gelf_getclass(object->elf) == ELFCLASS64;
 }
 
 bool object_is_unchanged(const struct object *object)

@@ -21,6 +21,7 @@ struct object {
 	struct stat when_opened;
 	uint32_t head_checksum;
 	Elf *elf;
+	uint16_t machine;
 	char *build_id; /* in hexadecimal, or NULL */
 	GArray *segments;
 	struct span image; /* all segments */
@@ -42,6 +43,8 @@ struct object *object_open_embedded(int fd, uint64_t file_offset, uint64_t *star
 struct object *object_open_vdso(void);
 void object_free(struct object *object);
 
+/* Whether its code is for the processor and word size of the profiler itself. */
+bool object_is_native(const struct object *object);
 /* Whether what has not been read yet still belongs with what has. */
 bool object_is_unchanged(const struct object *object);
 bool object_has_section(const struct object *object, const char *name);

@@ -1,9 +1,8 @@
 /* Linkers order their stubs differently, but each jumps through a slot that a relocation names. */
 #include "user/symbol/plt.h"
 
-#include "vmmap/x86.h"
+#include "vmmap/processor.h"
 
-#define JUMP_THROUGH_SLOT "\xff\x25" /* jmp [rip + int32] */
 #define STUB_SIZE 16
 #define SHORT_STUB_SIZE 8
 #define MAX_PLT_SIZE (16 * 1024 * 1024)
@@ -22,15 +21,12 @@ static void find_stubs(const struct object *object, const char *section_name, GH
 	const uint8_t *bytes = data->d_buf;
 
 	for (size_t at = 0; at + size <= data->d_size; at += size) {
-		struct x86_code code = { bytes + at, bytes + at + size };
 		struct plt_stub stub = { .address = header.sh_addr + at, .size = size };
-		int32_t distance;
+		uint64_t slot = processor_stub_slot(bytes + at, size, stub.address);
 
-		if (x86_seek(&code, JUMP_THROUGH_SLOT) && x86_take_int32(&code, &distance))
-			g_hash_table_insert(
-				by_slot,
-				GSIZE_TO_POINTER(header.sh_addr + (code.at - bytes) + distance),
-				g_memdup2(&stub, sizeof(stub)));
+		if (slot)
+			g_hash_table_insert(by_slot, GSIZE_TO_POINTER(slot),
+					    g_memdup2(&stub, sizeof(stub)));
 	}
 }
 
@@ -53,7 +49,7 @@ void plt_list_stubs(const struct object *object, plt_stub_fn *report, void *cont
 
 			if (!stub)
 				continue;
-			if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
+			if (GELF_R_TYPE(relocation.r_info) == processor.ifunc_relocation)
 				stub->resolver = relocation.r_addend;
 			else
 				stub->callee = GELF_R_SYM(relocation.r_info);

@@ -3,6 +3,7 @@
 #include "user/symbol/go_functions.h"
 #include "user/symbol/plt.h"
 #include "user/symbol/string_table.h"
+#include "vmmap/processor.h"
 
 #define MAX_ALIASES 32
 /* A million stubs can share one enormous name. */
@@ -94,12 +95,15 @@ static const struct source *source_of(struct symbol_table *table, enum origin or
 static void add_functions(struct symbol_table *table, enum origin origin)
 {
 	Elf_Data *symbols = source_of(table, origin)->symbols;
+	/* On 32-bit Arm, and only there, it marks a Thumb function, and is no part of the address.
+	 */
+	uint64_t mode_bit = table->object->machine == EM_ARM;
 	GElf_Sym symbol;
 
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
 		int type = GELF_ST_TYPE(symbol.st_info);
-		struct function function = { symbol.st_value, MIN(symbol.st_size, UINT32_MAX),
-					     origin, i };
+		struct function function = { symbol.st_value & ~mode_bit,
+					     MIN(symbol.st_size, UINT32_MAX), origin, i };
 
 		if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_name &&
 		    symbol.st_shndx != SHN_UNDEF)
@@ -329,7 +333,7 @@ static void add_ifunc_slots(struct symbol_table *table, Elf_Data *relocations)
 	struct symbol resolver;
 
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
-		if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE &&
+		if (GELF_R_TYPE(relocation.r_info) == processor.ifunc_relocation &&
 		    find_in(table, functions_of(table), relocation.r_addend, &resolver) &&
 		    resolver.span.start == (uint64_t)relocation.r_addend)
 			g_array_append_val(

@@ -12,8 +12,6 @@
 #define MAX_DEPTH 8
 #define NO_REGISTER (-1)
 #define THE_CFA (-2)
-/* rbx, rbp and r12 to r15. A function that describes no other register has no claim on them. */
-#define CALLEE_SAVED 0xf048
 
 struct term {
 	int base, index; /* registers */
@@ -42,13 +40,18 @@ static bool push(struct machine *machine, int base, uint64_t offset)
 	return true;
 }
 
+static bool is_kept(uint64_t dwarf_register)
+{
+	return dwarf_register - FIRST_DWARF_REGISTER < REGISTER_COUNT;
+}
+
 /* A PLT's one row tells its stubs' instructions apart by the pc, which is known here. */
 static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
 {
-	machine->used_pc |= number == REGISTER_PC;
-	if (number == REGISTER_PC)
+	machine->used_pc |= number == DWARF_PC;
+	if (number == DWARF_PC)
 		return push(machine, NO_REGISTER, machine->pc + offset);
-	return number < REGISTER_COUNT && push(machine, (int)number, offset);
+	return is_kept(number) && push(machine, (int)number - FIRST_DWARF_REGISTER, offset);
 }
 
 static bool add(struct term *sum, const struct term *term)
@@ -158,19 +161,20 @@ static struct location locate(struct machine *machine, Dwarf_Frame *frame, int n
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
-	if (dwarf_frame_register(frame, number, room, &ops, &count))
+	if (dwarf_frame_register(frame, FIRST_DWARF_REGISTER + number, room, &ops, &count))
 		return location;
 	if (!count)
 		return (struct location){ ops ? UNDEFINED : UNCHANGED };
-	if (count == 1 && ops->atom == DW_OP_regx && ops->number < REGISTER_COUNT)
-		return (struct location){ IN_REGISTER, { (int)ops->number } };
+	if (count == 1 && ops->atom == DW_OP_regx && is_kept(ops->number))
+		return (struct location){ IN_REGISTER,
+					  { (int)ops->number - FIRST_DWARF_REGISTER } };
 	if (evaluate(machine, ops, count, &location.at) && !location.at.is_loaded &&
-	    location.at.index == NO_REGISTER && location.at.offset == (int16_t)location.at.offset)
+	    location.at.index == NO_REGISTER && location.at.offset == (int32_t)location.at.offset)
 		location.kind = IN_MEMORY;
 	return location;
 }
 
-/* Of the callee-saved registers only fp and bx are followed, as only they hold a CFA in a call. */
+/* Of the callee-saved registers only two are followed, as only they hold a CFA in a call. */
 static void convert_saved(struct machine *machine, Dwarf_Frame *frame, struct unwind_rule *rule)
 {
 	struct location fp = locate(machine, frame, REGISTER_FP);
@@ -184,10 +188,10 @@ static void convert_saved(struct machine *machine, Dwarf_Frame *frame, struct un
 
 		if (can_follow && number == REGISTER_FP) {
 			rule->flags |= SAVES_FP;
-			rule->fp_offset = (int16_t)saved.at.offset;
-		} else if (can_follow && number == REGISTER_BX) {
-			rule->flags |= SAVES_BX;
-			rule->bx_offset = (int16_t)saved.at.offset;
+			rule->fp_offset = (int32_t)saved.at.offset;
+		} else if (can_follow && number == REGISTER_BASE) {
+			rule->flags |= SAVES_BASE;
+			rule->base_offset = (int32_t)saved.at.offset;
 		} else if (saved.kind != UNCHANGED && saved.kind != UNDEFINED) {
 			/* libdw calls rbx undefined where the file says nothing of it. */
 			rule->lost_registers |= 1 << number;
@@ -197,11 +201,14 @@ static void convert_saved(struct machine *machine, Dwarf_Frame *frame, struct un
 
 static struct unwind_rule convert(struct machine *machine, Dwarf_Frame *frame, int pc_column)
 {
-	struct unwind_rule rule = { .kind = RULE_CFA };
-	struct location pc = locate(machine, frame, pc_column);
+	struct unwind_rule rule = { .kind = RULE_CFA,
+				    .lost_registers = HAS_LINK_REGISTER << REGISTER_LINK };
+	struct location pc = locate(machine, frame, pc_column - FIRST_DWARF_REGISTER);
 	/* As in longjmp, the caller's sp may be something other than the CFA. */
 	struct location sp = locate(machine, frame, REGISTER_SP);
 
+	if (pc.kind == UNCHANGED && is_kept(pc_column))
+		pc = (struct location){ IN_REGISTER, { pc_column - FIRST_DWARF_REGISTER } };
 	if (pc.kind == UNDEFINED)
 		return (struct unwind_rule){ .kind = RULE_ROOT };
 	if (sp.kind == IN_REGISTER || sp.kind == IN_MEMORY || !convert_cfa(machine, frame, &rule))
@@ -209,7 +216,9 @@ static struct unwind_rule convert(struct machine *machine, Dwarf_Frame *frame, i
 	if (pc.kind == IN_REGISTER && !(rule.flags & CFA_IS_INDEXED)) {
 		rule.flags |= PC_IS_IN_REGISTER;
 		rule.other_register = pc.at.base;
-	} else if (pc.kind != IN_MEMORY || pc.at.base != THE_CFA || pc.at.offset != -8) {
+	} else if (pc.kind == IN_MEMORY && pc.at.base == THE_CFA && pc.at.offset < 0) {
+		rule.pc_offset = (int32_t)pc.at.offset + (int32_t)sizeof(uint64_t);
+	} else {
 		return (struct unwind_rule){ .kind = RULE_UNUSABLE };
 	}
 	convert_saved(machine, frame, &rule);

@@ -10,8 +10,7 @@
 #include "user/clock.h"
 #include "user/symbol/dwarf_file.h"
 #include "user/unwind/cfi.h"
-#include "user/unwind/code_flow.h"
-#include "vmmap/x86.h"
+#include "user/unwind/undescribed.h"
 
 /* Real chunks take a hundredth of these. A crafted row can take any time and memory in libdw. */
 #define MAX_CHUNK_TIME (SECOND / 2)
@@ -21,15 +20,7 @@
 #define MIN_CHECKED_ROW_SIZE 32
 /* The dynamic linker's entry point has no unwind data. */
 #define ENTRY_CODE_SIZE 64
-#define PLT_STUB_SIZE 16
-#define PLT_PUSHED_OFFSET 11
 #define FUNCTION_ALIGNMENT 16
-#define BYTES_OF_PADDING                                                                           \
-	"\xcc\x90\x66\x2e\x0f\x1f\x40\x44\x80\x84" /* and zero: int3, and the nops */
-#define PROLOGUE_SIZE 32
-#define COPY_RETURN_ADDRESS_BY_R10 "\x41\xff\x72\xf8" /* push [r10 - 8] */
-#define COPY_RETURN_ADDRESS_BY_R13 "\x41\xff\x75\xf8"
-#define TAKE_LINKED_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov rsp, rbx; mov rdi, [rsp] */
 
 struct file_rules {
 	struct binary *binary;
@@ -39,7 +30,7 @@ struct file_rules {
 	struct span entry, lazy_plt;
 	struct span followed; /* the code that was followed last */
 	struct unwind_rule *followed_rules;
-	uint8_t chunk_code[CHUNK_SIZE + FUNCTION_ALIGNMENT]; /* of the chunk at hand */
+	uint8_t chunk_code[CHUNK_SIZE + CODE_WINDOW]; /* of the chunk at hand */
 	bool is_go, is_too_slow;
 };
 
@@ -101,13 +92,6 @@ uint32_t file_rules_id(const struct file_rules *rules)
 	return rules->id;
 }
 
-static struct unwind_rule above_sp(int32_t size)
-{
-	return (struct unwind_rule){ .kind = RULE_CFA,
-				     .cfa_register = REGISTER_SP,
-				     .cfa_offset = size };
-}
-
 static struct unwind_rule by_frame_pointer(uint8_t flags)
 {
 	return (struct unwind_rule){ .kind = RULE_FRAME_POINTER, .flags = flags };
@@ -151,35 +135,6 @@ static bool described(const struct file_rules *rules, uint64_t address, struct u
 	       cfi_rule_at(rules->debug_frame, address, rule, row);
 }
 
-static struct x86_code chunk_code_at(const struct file_rules *rules, uint64_t address)
-{
-	return (struct x86_code){ rules->chunk_code + address % CHUNK_SIZE,
-				  rules->chunk_code + sizeof(rules->chunk_code) };
-}
-
-/* makecontext() forges a return to the first byte of glibc's __start_context, which has no symbol.
- */
-static bool precedes_context_start(const struct file_rules *rules, uint64_t address)
-{
-	struct x86_code code = chunk_code_at(rules, address);
-
-	code.at++;
-	x86_take(&code, X86_END_BRANCH);
-	return x86_take(&code, TAKE_LINKED_CONTEXT);
-}
-
-/* Between functions. It is worth knowing, as asking libdw about each byte of it is slow. */
-static bool is_padding(const struct file_rules *rules, uint64_t address, size_t size)
-{
-	const uint8_t *bytes = chunk_code_at(rules, address).at;
-
-	for (size_t i = 0; i < size; i++) {
-		if (!memchr(BYTES_OF_PADDING, bytes[i], sizeof(BYTES_OF_PADDING)))
-			return false;
-	}
-	return size;
-}
-
 static struct unwind_rule rule_without_symbol(struct file_rules *rules, uint64_t address,
 					      uint64_t *end)
 {
@@ -190,48 +145,43 @@ static struct unwind_rule rule_without_symbol(struct file_rules *rules, uint64_t
 	if (rules->binary->has_names &&
 	    symbol_table_unsized_before(rules->binary->symbols, address, &code))
 		follow_code(rules, code, address, &rule, &unused);
-	else if (is_padding(rules, address, last_before_aligned - address))
-		*end = last_before_aligned;
-	if (rule.kind != RULE_CFA &&
-	    (span_contains(rules->entry, address) || precedes_context_start(rules, address)))
-		return (struct unwind_rule){ .kind = RULE_ROOT };
-	return rule;
-}
-
-/* Its frame pointer then leads to a copy of the return address, and not to the caller's sp. */
-static bool realigns_before_its_frame(const struct file_rules *rules, struct span function)
-{
-	uint8_t bytes[PROLOGUE_SIZE];
-	struct x86_code code = { bytes, bytes + sizeof(bytes) };
-
-	return object_read_constant(rules->binary->object, function.start, bytes, sizeof(bytes)) &&
-	       (x86_seek(&code, COPY_RETURN_ADDRESS_BY_R10) ||
-		x86_seek(&code, COPY_RETURN_ADDRESS_BY_R13));
+	/* Asking libdw about each byte between two functions would be slow. */
+	else if (is_padding(rules->chunk_code + address % CHUNK_SIZE,
+			    last_before_aligned - address))
+		*end = MAX(*end, last_before_aligned);
+	return rule.kind != RULE_CFA && span_contains(rules->entry, address)
+		       ? (struct unwind_rule){ RULE_ROOT }
+		       : rule;
 }
 
 static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t address,
 					   uint64_t *end)
 {
-	struct unwind_rule rule = by_frame_pointer(IS_GUESS), unused;
+	struct unwind_rule unused,
+		rule = span_contains(rules->lazy_plt, address)
+			       ? rule_in_plt(address - rules->lazy_plt.start)
+			       : rule_by_sight(rules->chunk_code + address % CHUNK_SIZE, address);
+	uint8_t prologue[CODE_WINDOW];
 	struct symbol function;
 	struct span row;
+	bool has_symbol = rule.kind != RULE_CFA &&
+			  binary_function_at(rules->binary, address, &function) &&
+			  function.span.end > function.span.start + 1;
 
-	*end = address + 1;
-	/* lld describes no PLT. A lazy stub pushes a word for the first stub, which pushes another.
-	 */
-	if (span_contains(rules->lazy_plt, address) &&
-	    address - rules->lazy_plt.start >= PLT_STUB_SIZE)
-		return above_sp(
-			(address - rules->lazy_plt.start) % PLT_STUB_SIZE < PLT_PUSHED_OFFSET ? 8
-											      : 16);
-	if (!binary_function_at(rules->binary, address, &function) ||
-	    function.span.end == function.span.start + 1)
+	*end = has_symbol && rule.kind == RULE_SIGNAL ? function.span.end : address + 1;
+	if (rule.kind != RULE_MISSING)
+		return rule;
+	if (!has_symbol)
 		return rule_without_symbol(rules, address, end);
 
 	uint64_t limit = MIN(function.span.end, address + CHUNK_SIZE);
 
+	rule = by_frame_pointer(IS_GUESS);
 	follow_code(rules, function.span, address, &rule, &limit);
-	if (rule.kind == RULE_FRAME_POINTER && realigns_before_its_frame(rules, function.span))
+	if (rule.kind == RULE_FRAME_POINTER &&
+	    object_read_constant(rules->binary->object, function.span.start, prologue,
+				 sizeof(prologue)) &&
+	    frame_pointer_misleads(prologue))
 		rule = (struct unwind_rule){ RULE_UNUSABLE };
 	/* One function can have several ranges of unwind data, as clone has. */
 	while (*end < limit && !described(rules, *end, &unused, &row))
@@ -246,12 +196,12 @@ static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t ad
 static void check_idle_row(struct file_rules *rules, struct span row, uint64_t address,
 			   struct unwind_rule *rule, uint64_t *end)
 {
-	struct unwind_rule at_entry = above_sp(8), first;
+	struct unwind_rule first;
 	struct span first_row;
 
 	/* After DW_CFA_restore_state, libdw gives the start of some earlier row. */
 	if (row.end - row.start >= MIN_CHECKED_ROW_SIZE &&
-	    !memcmp(rule, &at_entry, sizeof(*rule)) &&
+	    !memcmp(rule, &rule_at_entry, sizeof(*rule)) &&
 	    described(rules, row.start, &first, &first_row) && first_row.end == row.end)
 		follow_code(rules, row, address, rule, end);
 }
@@ -292,13 +242,16 @@ static struct unwind_rule rule_for_go(struct file_rules *rules, uint64_t address
 		*end = row.end;
 	else
 		follow_code(rules, function.span, address, &rule, end);
-	result.flags |= rule.cfa_offset == 8 ? LEAF_IS_FRAMELESS : 0;
+
+	bool is_frameless = rule.kind == RULE_CFA && rule.cfa_offset == rule_at_entry.cfa_offset;
+
+	result.flags |= is_frameless ? LEAF_IS_FRAMELESS : 0;
 
 	if (is_among(function.name, roots))
 		return (struct unwind_rule){ .kind = RULE_ROOT };
 	/* With no frame of its own, as before Go 1.21, it hides its caller. */
 	if (is_among(function.name, switches))
-		result.flags |= SWITCHES_STACKS | (rule.cfa_offset == 8 ? IS_GUESS : 0);
+		result.flags |= SWITCHES_STACKS | (is_frameless ? IS_GUESS : 0);
 	return result;
 }
 

@@ -20,10 +20,10 @@ struct rule_store {
 
 static unsigned hash_rule(const void *key)
 {
-	uint64_t halves[2];
+	const struct unwind_rule *rule = key;
 
-	memcpy(halves, key, sizeof(halves));
-	return (halves[0] * 0x9e3779b97f4a7c15 + halves[1] * 0xc2b2ae3d27d4eb4f) >> 32;
+	return ((rule->cfa_offset * 31U + rule->fp_offset) * 31 + rule->base_offset) * 31 +
+	       rule->lost_registers;
 }
 
 static gboolean equal_rules(const void *a, const void *b)

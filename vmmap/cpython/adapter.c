@@ -213,6 +213,7 @@ static struct unwind_rule generated_rule(const struct vm *vm, uint64_t address, 
 }
 
 const struct vm_adapter cpython_adapter = {
+	.reads_x86_code = true,
 	.recognise = recognise,
 	.free = free_vm,
 	.attach = attach,

@@ -313,6 +313,7 @@ static void refine(const struct vm *vm, const struct vm_native_run *run,
 }
 
 const struct vm_adapter dart_adapter = {
+	.reads_x86_code = true,
 	.recognise = recognise,
 	.free = free_vm,
 	.attach = attach,

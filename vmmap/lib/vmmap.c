@@ -142,6 +142,14 @@ int vmmap_describe(const struct vmmap_vm *vm)
 void vmmap_set_thread(void *thread)
 {
 	VMMAP_STORE(current_thread, thread);
+#ifdef __aarch64__
+	/* The kernel learns a first thread's thread pointer only when it leaves the CPU. */
+	static __thread bool has_slept __attribute__((tls_model("initial-exec")));
+
+	if (!has_slept)
+		usleep(1);
+	has_slept = true;
+#endif
 }
 
 int vmmap_after_fork(void)

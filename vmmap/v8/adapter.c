@@ -219,6 +219,7 @@ static char *advise(const struct vm *vm, const struct vm_launch *launch, bool ha
 }
 
 const struct vm_adapter v8_adapter = {
+	.reads_x86_code = true,
 	.recognise = recognise,
 	.free = free_vm,
 	.attach = attach,

@@ -48,7 +48,9 @@ function render() {
     tab.setAttribute("aria-pressed", String(VIEWS[i] === state.view));
   });
   if (searchBox.value !== state.search) searchBox.value = state.search;
-  byId("matched").textContent = amount ? `Matched: ${formatAmount(amount)}` : "";
+  byId("matched").textContent = amount
+    ? `Matched: ${formatAmount(amount)}`
+    : state.search && "Not a regular expression";
   byId("reset").hidden = ![state.zoom, state.search, ...filters()].some(Boolean);
   byId("graph").hidden = state.view === "table";
   byId("tables").hidden = state.view !== "table";
@@ -79,7 +81,7 @@ function update(change) {
 /** @type {(view: string) => void} */
 function switchView(view) {
   update({ view, zoom: view === state.view ? state.zoom : "" });
-  byId("graph").focus();
+  /** @type {HTMLElement} */ (document.querySelector(view === "table" ? "th button" : "#graph")).focus();
 }
 
 /** @type {(kind: "native" | "kernel") => void} */

@@ -23,13 +23,15 @@ class FlameGraph {
     this.matches = null;
 
     this.port.addEventListener("scroll", () => this.draw());
-    this.port.addEventListener("keydown", (event) => this.takeKey(event));
+    addEventListener("keydown", (event) => this.takeKey(event));
     this.canvas.addEventListener("mousemove", (event) => this.point(this.nodeAt(event)));
     this.canvas.addEventListener("click", (event) => {
       const node = this.nodeAt(event);
       if (node) onZoom(node);
     });
-    new ResizeObserver(() => this.zoomed && this.show(this.zoomed, this.matches)).observe(this.port);
+    new ResizeObserver(() => {
+      if (this.zoomed && !this.port.hidden) this.show(this.zoomed, this.matches);
+    }).observe(this.port);
   }
 
   /**
@@ -139,7 +141,10 @@ class FlameGraph {
   /** @param {KeyboardEvent} event */
   takeKey(event) {
     const cursor = this.cursor;
-    if (!cursor || !this.zoomed || event.altKey) return;
+    const isInControl = event.target instanceof Element && event.target.matches("input, select, dialog *");
+    if (!cursor || !this.zoomed || this.port.hidden || isInControl || event.altKey) return;
+    if (event.key.startsWith("Arrow")) this.port.focus();
+    if (document.activeElement !== this.port) return;
     const [row, below] = [0, 1].map((down) => (this.rows[cursor.depth + down] || []).map((box) => box.node));
     const place = row.indexOf(cursor);
     /** @type {Record<string, CallNode | null | undefined>} */

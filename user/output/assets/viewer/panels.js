@@ -1,6 +1,7 @@
 // The header and the side panel. Names are only ever put in the page as text.
 /* exported element, button, showFacts, showChoices, showTags */
 
+const SHOWN_TAGS = 50;
 const SHOWN_ENTRIES = 4;
 const SHOWN_ENTRIES_OF_CHOSEN_TAG = 20;
 const SHOWN_CAUSES = 6;
@@ -138,7 +139,7 @@ function showTags(state, selection) {
   };
 
   byId("tags").replaceChildren(
-    ...tags.map(([tag, amount]) => {
+    ...tags.slice(0, SHOWN_TAGS).map(([tag, amount]) => {
       const made = item(tag, amount, tag, "");
       const entries = tallyLabels(state, (it) => (texts[it.vm_tag] === tag ? [texts[it.vm_entry]] : []))
         .slice(0, state.tag === tag ? SHOWN_ENTRIES_OF_CHOSEN_TAG : SHOWN_ENTRIES)

@@ -6,8 +6,9 @@
 /** As in enum frame_kind. */
 const KINDS = ["process", "managed", "tag", "native", "kernel", "mark"];
 const [PROCESS, MANAGED, , NATIVE, KERNEL] = KINDS.keys();
-/** As in user/profile/figures.c. */
+/** These, and changeOf(), are as in user/profile/figures.c. */
 const NOISE_DEVIATIONS = 3;
+const MIN_TELLING_SAMPLES = 5;
 
 /**
  * Every text is given by its number. A frame is the number of its name.
@@ -86,10 +87,14 @@ const sizeOf = ([before, after]) =>
 function changeOf(amount) {
   const [before, after] = amount.map((count, side) => count * profile.weights[side]);
   const both = amount[0] + amount[1];
-  const rest = profile.isAbsolute ? 1 : 1 - both / (profile.total[0] + profile.total[1]);
-  const deviation = Math.sqrt(both * profile.weights[0] * profile.weights[1] * rest);
-  const noise = profile.texts[profile.quantity] === "samples" ? NOISE_DEVIATIONS * deviation : 0;
-  return { before, after, isNoise: Math.abs(after - before) <= noise + 1e-12 };
+  const expectedAfter = (both * profile.weights[0]) / (profile.weights[0] + profile.weights[1]);
+  const evidence = [both - expectedAfter, expectedAfter].reduce(
+    (sum, expected, side) => sum + (amount[side] && 2 * amount[side] * Math.log(amount[side] / expected)),
+    0
+  );
+  const room = profile.isAbsolute ? 1 : 1 - both / (profile.total[0] + profile.total[1]);
+  const isFaint = both < MIN_TELLING_SAMPLES || evidence <= NOISE_DEVIATIONS ** 2 * room + 1e-6;
+  return { before, after, isNoise: profile.texts[profile.quantity] === "samples" && isFaint };
 }
 
 /** @type {(part: number, whole: number) => string} */

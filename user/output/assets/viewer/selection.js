@@ -131,14 +131,14 @@ function tallyNeighbours({ frames, ends, counts, labels }, frame, step) {
 }
 
 /**
- * The innermost managed function of each stack.
+ * The innermost managed function of each stack, past stubs and private classes: see tally_causes().
  * @type {(stacks: Stacks) => [number, Amount][]}
  */
 function tallyCauses({ frames, ends, counts, labels }) {
   /** @type {Map<number, Amount>} */
   const amounts = new Map();
   const isCause = profile.kinds.map(
-    (kind, frame) => kind === MANAGED && !/^(stub |Builtins_)/.test(profile.texts[frame])
+    (kind, frame) => kind === MANAGED && !/^(stub |Builtins_|(new )?_[A-Z])/.test(profile.texts[frame])
   );
   for (let i = 0; i < ends.length; i++) {
     const start = i && ends[i - 1];

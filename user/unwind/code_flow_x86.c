@@ -3,7 +3,7 @@
  * rbx were pushed. The result stands only if paths agree wherever they meet, and each return finds
  * the stack as the call left it.
  */
-#include "user/unwind/code_flow.h"
+#include "user/unwind/undescribed.h"
 
 #include <Zydis/Zydis.h>
 #include <glib.h>
@@ -31,11 +31,11 @@ static struct unwind_rule rule_of(const struct point *point)
 	return (struct unwind_rule){
 		.kind = RULE_CFA,
 		.flags = (point->saved_fp_depth ? SAVES_FP : 0) |
-			 (point->saved_bx_depth ? SAVES_BX : 0),
+			 (point->saved_bx_depth ? SAVES_BASE : 0),
 		.cfa_register = point->fp_depth ? REGISTER_FP : REGISTER_SP,
 		.cfa_offset = point->fp_depth ?: point->sp_depth,
-		.fp_offset = (int16_t)-point->saved_fp_depth,
-		.bx_offset = (int16_t)-point->saved_bx_depth,
+		.fp_offset = -point->saved_fp_depth,
+		.base_offset = -point->saved_bx_depth,
 	};
 }
 

@@ -4,4 +4,4 @@
 #include "vmmap/vm.h"
 
 /* `pc` is the first byte of an instruction. */
-enum vm_frame x86_frame_ahead(struct target *target, struct span function, uint64_t pc);
+enum vm_frame frame_ahead(struct target *target, struct span function, uint64_t pc);

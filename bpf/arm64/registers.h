@@ -1,0 +1,45 @@
+#pragma once
+
+/* No unwind rule needs the lower sixteen. */
+enum {
+	X16,
+	X17,
+	X18,
+	X19,
+	X20,
+	X21,
+	X22,
+	X23,
+	X24,
+	X25,
+	X26,
+	X27,
+	X28,
+	X29,
+	X30,
+	XSP
+};
+
+#define FIRST_DWARF_REGISTER 16
+#define DWARF_PC 32
+#define REGISTER_SP XSP
+#define REGISTER_FP X29
+/* The other one that may hold a frame's address during a call. */
+#define REGISTER_BASE X19
+#define CALLEE_SAVED (BIT(X30) - BIT(X19))
+
+/* A call leaves its return address in a register, and the frame record may be anywhere in a frame.
+ */
+#define HAS_LINK_REGISTER 1
+#define REGISTER_LINK X30
+/* A signed return address has its signature above these. */
+#define CODE_ADDRESS_MASK (BIT(48) - 1)
+
+/* From a signal trampoline's sp: past siginfo, the head of ucontext, and the fault address. */
+#define SIGNAL_REGISTERS_OFFSET (128 + 176 + 8)
+#define SIGNAL_PC_PLACE 32
+
+static inline __u64 signal_place(int number)
+{
+	return FIRST_DWARF_REGISTER + number;
+}

@@ -1,0 +1,104 @@
+"""The cross-built profiler on Debian's arm64 kernel, with 64-bit and 32-bit processes."""
+
+import re
+import shutil
+
+import pytest
+
+from guest import captures
+from harness import ROOT, WORKLOADS, is_whole, output_of
+
+LIBC = r"(;libc\.so\.6\+\w+)"
+PLACES = {
+    "calls": "calls(;large_frame)?(;leaf)?",
+    "through_libc": rf"through_libc(;qsort(_r)?{LIBC}*(;compare(;leaf)?)?)?{LIBC}?(;\w+@plt)?",
+    "in_handler": "in_handler;interrupted(;__kernel_rt_sigreturn;handler(;leaf)?)?",
+    "calls_out": r"calls_out(;\w*(getppid|getpagesize|clock_gettime)(@plt)?|;\[vdso\]\+\w+)*",
+}
+SCRIPT = f"""
+    for place in {" ".join(PLACES)}; do profile $place -F 199 -- leaves $place; done
+    for case in thumb_first arm_first mixed; do profile $case -F 199 -- thumb $case; done
+    profile frame_pointers -F 199 --unwind fp -- framed calls
+    profile tinyvm -F 199 -- tinyvm 60
+    profile python -- python3 -Sc 'for i in range(1000000): pass'
+    vmprof-bpf -o saved.pb.gz -- leaves calls 2>/dev/null || true
+    capture report vmprof-bpf report saved.pb.gz -o out.folded
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    for program in "vmprof-bpf", "tinyvm":
+        shutil.copy(ROOT / "build" / "arm64" / program, folder)
+    for name, flag in ("leaves", "-fomit-frame-pointer"), ("framed", "-fno-omit-frame-pointer"):
+        output_of("aarch64-linux-gnu-gcc", "-O1", flag, "-mbranch-protection=pac-ret",
+                  WORKLOADS / "leaves.c", "-o", folder / name)
+    output_of("arm-linux-gnueabihf-gcc", "-O1", "-static", WORKLOADS / "thumb.c", "-o",
+              folder / "thumb")
+    assert "paciasp" in output_of("aarch64-linux-gnu-objdump", "-d", folder / "leaves")
+    return captures("arm64", folder, "grep -qw paca /proc/cpuinfo" + SCRIPT)
+
+
+def user_frames(stack):
+    return ";".join(frame for frame in stack.frames[1:] if not frame.endswith("_[k]"))
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_stacks_are_whole_and_right(guest, place):
+    pattern = re.compile(rf"_start;__libc_start_main{LIBC};main;{PLACES[place]}")
+    stacks = guest[place].stacks.where(lambda stack: stack.frames[0] == "leaves"
+                                       and not stack.has("[lost]"))
+
+    assert stacks.share(is_whole) >= 0.98
+    assert stacks.under("main", place).share(
+        lambda stack: pattern.fullmatch(user_frames(stack))) >= 0.99
+    assert stacks.share_under("main", place) >= 0.85
+
+
+def test_each_hard_place_was_met(guest):
+    assert guest["calls"].stacks.under("large_frame", "leaf").total >= 30
+    assert guest["through_libc"].stacks.under("compare", "leaf").total >= 100
+    assert guest["in_handler"].stacks.under("handler", "leaf").total >= 100
+    assert guest["calls_out"].stacks.under("getppid", "el0t_64_sync_[k]").total >= 10
+
+
+def test_frame_pointers_and_saved_profiles(guest):
+    assert guest["frame_pointers"].stacks.share_under("main") >= 0.8
+    assert guest["report"].stacks.share_under("main", "calls") >= 0.8
+
+
+def test_the_example_vm_has_its_frames_tags_and_exit_frames(guest):
+    stacks = guest["tinyvm"].stacks.under("one_round")
+
+    assert stacks.share(lambda stack: is_whole(stack)
+                        and stack.passes("_start", "main", "one_round"), at_least=800) >= 0.98
+    for frames, share in [(("compute", "fib"), 0.30), (("build", "[Runtime]", "[Allocate]"), 0.15),
+                          (("tidy", "[Collect]"), 0.10), (("spin", "count_down"), 0.10),
+                          (("verify", "[Native]", "[Checksum]"), 0.20),
+                          (("traverse", "for_each", "visit"), 0.15)]:
+        assert stacks.share(lambda stack: stack.passes(*frames)) == pytest.approx(share, abs=0.06)
+    assert stacks.under("[Poll]").share_under(
+        "count_down", "[Runtime]", "[Poll]", "poll", at_least=3) == 1
+
+
+def test_an_adapter_for_another_processor_says_so(guest):
+    assert re.search("cpython VM, but it can be read only on x86-64.* native stacks only",
+                     guest["python"].summary)
+    assert guest["python"].stacks.share(lambda stack: is_whole(stack) and stack.passes(
+        "Py_BytesMain", "_PyEval_EvalFrameDefault"), at_least=20) >= 0.5
+
+
+@pytest.mark.parametrize("function", ["thumb_first", "arm_first"])
+def test_a_first_instruction_has_its_function_s_name(guest, function):
+    assert guest[function].stacks.share_under("thumb", "[truncated]", "main", function) >= 0.9
+
+
+def test_arm_and_thumb_functions_that_call_one_another(guest):
+    stacks = guest["mixed"].stacks
+
+    for caller in "arm_caller", "thumb_caller":
+        for callee in "arm_leaf", "thumb_leaf":
+            assert stacks.share_under("thumb", "[truncated]", caller, callee) >= 0.1
+    assert stacks.share(lambda stack: not any(frame[0] == "$" for frame in stack.frames)) == 1
+    assert "32-bit process" in guest["mixed"].summary

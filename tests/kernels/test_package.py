@@ -1,0 +1,76 @@
+"""make install, and the package alone in a fresh Debian."""
+
+import os
+import re
+
+import pytest
+
+from guest import boot
+from harness import ROOT, WORKLOADS, output_of, read_pprof, run
+
+PACKAGE, = ROOT.glob("build/vmprof-bpf_*.deb")
+DARTS = os.environ.get("DART_SDKS", "").splitlines()
+
+# With an interval short enough to wait for, the unit is otherwise as installed.
+UNDER_SYSTEMD = """
+    sed -i 's/--every 60/--every 3/' /lib/systemd/system/vmprof-bpf.service
+    cat >/dev/test <<'END'
+        systemctl start vmprof-bpf
+        {folder}/loads.exe compress 600000 &
+        for i in $(seq 40); do
+            sleep 3
+            vmprof-bpf report /var/lib/vmprof-bpf/host-*.pb.gz 2>&1 | grep -q Filter_ && break
+        done
+        kill $!
+        ps -o user= -C vmprof-bpf
+        systemctl stop vmprof-bpf
+        journalctl -u vmprof-bpf -o cat
+        vmprof-bpf report /var/lib/vmprof-bpf/host-*.pb.gz -o {folder}/host.pb.gz
+END
+    cat >/etc/systemd/system/test.service <<'END'
+[Service]
+ExecStart=/bin/sh -c 'sh -e /dev/test >/dev/messages/output 2>&1; echo $$? >/dev/messages/status'
+ExecStopPost=/dev/busybox poweroff -f
+END
+    exec /lib/systemd/systemd --unit=test.service
+"""
+
+
+def test_lintian_finds_no_error():
+    result = run("lintian", "--fail-on", "error", PACKAGE)
+
+    assert result.returncode == 0, result.stdout
+
+
+def test_install_and_uninstall_honour_prefix_and_destdir(tmp_path):
+    def make(target):
+        output_of("make", "-C", ROOT, "-o", "all", target, f"DESTDIR={tmp_path}/a b", "PREFIX=/opt")
+        return {str(path.relative_to(tmp_path / "a b" / "opt")) for path in tmp_path.rglob("*")
+                if not path.is_dir()}
+
+    assert make("install") >= {
+        "bin/vmprof-bpf", "share/man/man1/vmprof-bpf.1", "include/vmmap.h", "lib/libvmmap.so",
+        "share/bash-completion/completions/vmprof-bpf", "lib/systemd/system/vmprof-bpf.service",
+        "lib/pkgconfig/vmmap.pc"}
+    assert "ExecStart=/opt/bin/" in next(tmp_path.rglob("*.service")).read_text()
+    assert not make("uninstall")
+
+
+@pytest.mark.skipif(not DARTS, reason="no Dart: put micromamba or dart on your PATH")
+def test_the_package_alone_profiles_dart_from_its_systemd_unit(tmp_path):
+    root, folder = tmp_path / "root", tmp_path / "shared"
+    folder.mkdir()
+    output_of(DARTS[0], "compile", "exe", "-o", folder / "loads.exe", WORKLOADS / "loads.dart")
+    output_of("debootstrap", "--variant=minbase", "--include=systemd,procps", "bookworm", root,
+              timeout=900)
+    output_of("cp", PACKAGE, root / "it.deb")
+    output_of("chroot", root, "sh", "-c", "apt-get update && apt-get install -y /it.deb")
+    assert not list(root.glob("usr/bin/*cc"))
+
+    result = boot("6.1", folder, UNDER_SYSTEMD.format(folder=folder), "in_place_of_init=1",
+                  GUEST_ROOT=root)
+
+    assert result.returncode == 0, result.stdout
+    assert re.search(r"^vmprof-bpf\n.*Wrote /var/lib/vmprof-bpf/host-", result.stdout, re.M | re.S)
+    assert read_pprof(folder / "host.pb.gz").under("[Filter_Processed]").share(
+        lambda stack: stack.passes("main", "compress"), at_least=20) >= 0.98

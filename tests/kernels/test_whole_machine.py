@@ -1,0 +1,127 @@
+"""What may be tried only in a guest: all of a host, its CPUs, and the kernel's settings."""
+
+import shutil
+
+import pytest
+
+from guest import X86_KERNELS, captures
+from harness import RELEASE, WORKLOADS, Stacks, output_of
+
+SCRIPT = """
+    set_cpu() { echo $2 >/sys/devices/system/cpu/cpu$1/online; }
+    set_cpu 1 0
+    profile hotplug -a -- sh -ec '
+        on() { cp $(which named) ./$2; taskset -c $1 ./$2 1500; }
+        on 2 past_hole
+        echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 1
+        on 1 came_online
+        echo 0 >/sys/devices/system/cpu/cpu2/online; echo 1 >/sys/devices/system/cpu/cpu2/online
+        sleep 1
+        on 2 came_back'
+
+    /dev/busybox insmod /dev/*brd.ko rd_nr=1 rd_size=65536
+    profile module -F 499 -a -- sh -c '
+        for i in 1 2 3; do dd if=/dev/zero of=/dev/ram0 bs=1M count=64; done'
+    profile idle -a --idle -d 1
+    profile i386 -d 1 -- timeout 2 i386
+    work="timeout 2 dd if=/dev/zero of=/dev/null bs=1M"
+
+    sysctl -q kernel.kptr_restrict=2
+    profile kptr_restrict -- $work
+
+    with() {
+        name=$1 capabilities=+bpf,+perfmon,+sys_ptrace,+dac_read_search,+checkpoint_restore$2
+        mkdir -m 777 $name; cd $name; rm -f ../out.folded
+        capture $name sh -c "rm out.folded; $work & setpriv --reuid 9 --regid 9 --clear-groups \
+            --inh-caps $capabilities --ambient-caps $capabilities \
+            vmprof-bpf -o out.folded -a -d 1.5 || { echo >out.folded; exit 1; }"
+        cd ..
+    }
+    sysctl -q kernel.perf_event_paranoid=3
+    with paranoid_3
+    with paranoid_3_and_admin ,+sys_admin
+    sysctl -q kernel.perf_event_paranoid=2
+    with paranoid_2
+
+    sysctl -q kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=50
+    profile over_the_limit -- named 100
+    profile at_the_limit -F 50 -- named 2000
+    sysctl -q kernel.perf_event_max_sample_rate=10000
+
+    echo integrity >/sys/kernel/security/lockdown
+    profile integrity -- $work
+    echo confidentiality >/sys/kernel/security/lockdown
+    profile confidentiality -- true
+    capture doctor vmprof-bpf doctor
+    umount /sys/kernel/security
+    profile missing_helper -- true
+"""
+
+
+@pytest.fixture(scope="module", params=X86_KERNELS)
+def guest(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    shutil.copy(RELEASE, folder)
+    output_of("gcc", "-O1", "-DNAME=alpha", WORKLOADS / "named.c", "-o", folder / "named")
+    output_of("gcc", "-m32", "-O1", "-fno-omit-frame-pointer", "-fno-pie", "-nostdlib", "-static",
+              WORKLOADS / "i386.c", "-o", folder / "i386")
+    return captures(request.param, folder, "cp $(which vmprof-bpf) /usr/bin; PATH=/usr/bin:$PATH"
+                    + SCRIPT, GUEST_CPUS=3)
+
+
+def reads_zeros(capture):
+    return capture.stacks.under("dd").share(
+        lambda stack: stack.passes("__libc_start_main", "read", "vfs_read_[k]"), at_least=30)
+
+
+@pytest.mark.parametrize("process", ["past_hole", "came_online", "came_back"])
+def test_every_cpu_is_sampled_while_it_is_online(guest, process):
+    assert guest["hotplug"].stacks.under(process).share_under("main", "alpha", at_least=50) >= 0.8
+
+
+def test_modules_have_names(guest):
+    assert guest["module"].stacks.under("brd_submit_bio_[k]").total >= 10
+
+
+def test_kernel_threads_are_included(guest):
+    everything = Stacks(guest["module"].stacks + guest["hotplug"].stacks)
+
+    assert everything.under("kthread_[k]").share(
+        lambda stack: all(frame.endswith("_[k]") for frame in stack.frames[1:]), at_least=1) == 1
+
+
+def test_idle_time_is_included_only_on_request(guest):
+    def is_idle(stack):
+        return stack.frames[0].startswith("swapper")
+
+    assert guest["idle"].stacks.share(is_idle, at_least=20) >= 0.5
+    assert not guest["hotplug"].stacks.where(is_idle)
+
+
+def test_a_32_bit_process_is_named_marked_and_taken_for_no_vm(guest):
+    capture = guest["i386"]
+
+    assert capture.stacks.under("i386").share_under(
+        "i386", "[truncated]", "_start", "outer", "inner", at_least=30) >= 0.9
+    assert "32-bit process" in capture.summary and "libvmmap" not in capture.summary
+
+
+@pytest.mark.parametrize("setting", ["kptr_restrict", "integrity", "paranoid_2",
+                                     "paranoid_3_and_admin"])
+def test_stacks_are_whole_and_named_under(guest, setting):
+    assert reads_zeros(guest[setting]) >= 0.7
+
+
+def test_a_low_rate_limit_can_be_used_in_full(guest):
+    assert guest["at_the_limit"].stacks.under("named").total >= 90
+
+
+@pytest.mark.parametrize("case, phrase", [
+    ("paranoid_3", "perf_event_paranoid is 3, so perf events take CAP_SYS_ADMIN"),
+    ("over_the_limit", "above the kernel's limit of 50"),
+    ("confidentiality", "locked down for confidentiality"),
+    ("doctor", "FAIL  BPF         the kernel is locked down"),
+    ("missing_helper", "lacks bpf_probe_read_kernel"),
+])
+def test_a_refusal_names_its_cause(guest, case, phrase):
+    assert guest[case].status == 1 and phrase in guest[case].summary

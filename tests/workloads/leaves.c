@@ -1,0 +1,90 @@
+/*
+ * Usage: leaves PLACE. For two seconds, runs in a place where an arm64 stack is hard to walk. Built
+ * with no frame pointers and with signed return addresses.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEEP __attribute__((noinline, noclone))
+
+static volatile long sink;
+
+/* Its return address never leaves the link register. */
+KEEP static void leaf(void)
+{
+	for (int i = 0; i < 1000; i++)
+		sink++;
+}
+
+KEEP static void large_frame(void)
+{
+	volatile char room[100000];
+
+	room[sink & 1] = 0;
+	leaf();
+	sink += room[0];
+}
+
+KEEP static void calls(void)
+{
+	for (;;) {
+		leaf();
+		large_frame();
+	}
+}
+
+KEEP static int compare(const void *a, const void *b)
+{
+	leaf();
+	return memcmp(a, b, 1);
+}
+
+KEEP static void through_libc(void)
+{
+	for (char items[100] = { 0 };;)
+		qsort(items, sizeof(items), 1, compare);
+}
+
+KEEP static void handler(int number)
+{
+	for (;;)
+		leaf();
+}
+
+KEEP static void interrupted(void)
+{
+	for (;;)
+		sink++;
+}
+
+KEEP static void in_handler(void)
+{
+	signal(SIGUSR1, handler);
+	if (!fork()) {
+		usleep(20000);
+		_exit(kill(getppid(), SIGUSR1));
+	}
+	interrupted();
+}
+
+KEEP static void calls_out(void)
+{
+	for (struct timespec now;;)
+		sink += getppid() + getpagesize() + clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+int main(int argc, char **argv)
+{
+	alarm(2);
+	if (!strcmp(argv[1], "calls"))
+		calls();
+	if (!strcmp(argv[1], "through_libc"))
+		through_libc();
+	if (!strcmp(argv[1], "in_handler"))
+		in_handler();
+	calls_out();
+}

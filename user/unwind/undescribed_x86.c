@@ -1,0 +1,52 @@
+#include "user/unwind/undescribed.h"
+
+#include <string.h>
+
+#include "vmmap/x86.h"
+
+#define PLT_STUB_SIZE 16
+#define PLT_PUSHED_OFFSET 11
+#define BYTES_OF_PADDING                                                                           \
+	"\xcc\x90\x66\x2e\x0f\x1f\x40\x44\x80\x84"    /* and zero: int3, and the nops */
+#define COPY_RETURN_ADDRESS_BY_R10 "\x41\xff\x72\xf8" /* push [r10 - 8] */
+#define COPY_RETURN_ADDRESS_BY_R13 "\x41\xff\x75\xf8"
+#define TAKE_LINKED_CONTEXT "\x48\x89\xdc\x48\x8b\x3c\x24" /* mov rsp, rbx; mov rdi, [rsp] */
+
+const struct unwind_rule rule_at_entry = { RULE_CFA, .cfa_register = RSP, .cfa_offset = 8 };
+
+/* lld describes no PLT. A lazy stub pushes a word for the first stub, which pushes another. */
+struct unwind_rule rule_in_plt(uint64_t offset)
+{
+	struct unwind_rule rule = rule_at_entry;
+
+	rule.cfa_offset += offset % PLT_STUB_SIZE < PLT_PUSHED_OFFSET ? 0 : 8;
+	return offset < PLT_STUB_SIZE ? (struct unwind_rule){ RULE_MISSING } : rule;
+}
+
+/* makecontext() forges a return to the first byte of glibc's __start_context. */
+struct unwind_rule rule_by_sight(const uint8_t code[CODE_WINDOW], uint64_t address)
+{
+	struct x86_code next = { code + 1, code + CODE_WINDOW };
+
+	x86_take(&next, X86_END_BRANCH);
+	return (struct unwind_rule){ x86_take(&next, TAKE_LINKED_CONTEXT) ? RULE_ROOT
+									  : RULE_MISSING };
+}
+
+bool is_padding(const uint8_t *code, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (!memchr(BYTES_OF_PADDING, code[i], sizeof(BYTES_OF_PADDING)))
+			return false;
+	}
+	return true;
+}
+
+/* One that realigns its stack builds its frame on a copy of the return address. */
+bool frame_pointer_misleads(const uint8_t code[CODE_WINDOW])
+{
+	struct x86_code prologue = { code, code + CODE_WINDOW };
+
+	return x86_seek(&prologue, COPY_RETURN_ADDRESS_BY_R10) ||
+	       x86_seek(&prologue, COPY_RETURN_ADDRESS_BY_R13);
+}

@@ -1,0 +1,52 @@
+/*
+ * Follows the code from the pc on, until some path builds a frame, leaves one, or returns. Looking
+ * ahead also serves code that is entered in its middle, or has its frame built by a helper.
+ */
+#include "vmmap/frame_ahead.h"
+
+#include "vmmap/processor.h"
+
+#define WINDOW_SIZE 8192
+#define MAX_INSTRUCTIONS 1024
+#define MAX_BRANCHES 64
+
+struct scan {
+
+	uint8_t bytes[WINDOW_SIZE];
+	bool was_seen[WINDOW_SIZE];
+	size_t size, branches[MAX_BRANCHES];
+	unsigned branch_count, instructions;
+};
+
+static enum vm_frame follow(struct scan *scan, size_t at)
+{
+	struct instruction_effect effect = { .falls_through = true };
+
+	while (effect.falls_through && effect.verdict == VM_FRAME_UNKNOWN && at < scan->size &&
+	       !scan->was_seen[at] && scan->instructions++ < MAX_INSTRUCTIONS &&
+	       processor_decode(scan->bytes + at, scan->size - at, &effect)) {
+		scan->was_seen[at] = true;
+		if (effect.branches && scan->branch_count < MAX_BRANCHES)
+			scan->branches[scan->branch_count++] = at + effect.distance;
+		at += effect.size;
+	}
+	return effect.verdict;
+}
+
+enum vm_frame frame_ahead(struct target *target, struct span function, uint64_t pc)
+{
+	uint64_t start = pc - MIN(pc - function.start, WINDOW_SIZE / 4);
+	struct scan scan = { .size = MIN(function.end - start, WINDOW_SIZE),
+			     .branches = { pc - start },
+			     .branch_count = 1 };
+	enum vm_frame verdict = VM_FRAME_UNKNOWN;
+
+	if (!target->read(target, start, scan.bytes, scan.size))
+		return VM_FRAME_UNKNOWN;
+
+	while (verdict == VM_FRAME_UNKNOWN && scan.branch_count)
+		verdict = follow(&scan, scan.branches[--scan.branch_count]);
+	/* Every path jumps away: to a tail call, the next bytecode's handler, or a shared epilogue.
+	 */
+	return verdict == VM_FRAME_UNKNOWN ? VM_FRAME_IN_DOUBT : verdict;
+}

@@ -1,0 +1,28 @@
+/* What is needed of the machine code of the processor that the profiler runs on. */
+#pragma once
+
+#include "vmmap/vm.h"
+
+struct processor {
+	uint16_t elf_machine;
+	uint32_t ifunc_relocation;
+};
+
+extern const struct processor processor;
+
+/* What an instruction means for the search of frame_ahead.h. */
+struct instruction_effect {
+	size_t size;
+	enum vm_frame verdict; /* on the state before it; or VM_FRAME_UNKNOWN */
+	bool branches, falls_through;
+	int64_t distance; /* of a branch, from its own first byte */
+};
+
+bool processor_decode(const uint8_t *code, size_t size, struct instruction_effect *effect);
+
+#define MAX_CALL_SIZE 7
+/* Whether the bytes could end with a call, as those before a return address must. */
+bool processor_ends_with_call(const uint8_t code[MAX_CALL_SIZE]);
+
+/* The slot through which the PLT stub at `address` jumps; or zero. */
+uint64_t processor_stub_slot(const uint8_t *code, size_t size, uint64_t address);
