@@ -58,7 +58,9 @@ $(BUILD)/%/user/output/assets.o: user/output/assets.S $(shell find user/output/a
 	@mkdir -p $(@D)
 	$(CC) -c $< -o $@
 
-$(BUILD)/generated/%.bpf.o: bpf/%.bpf.c $(wildcard bpf/*.h bpf/*/*.h) | check-tools
+vpath %.bpf.c bpf tools/bench
+
+$(BUILD)/generated/%.bpf.o: %.bpf.c $(wildcard bpf/*.h bpf/*/*.h) | check-tools
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -ffile-prefix-map=$(CURDIR)=. -O2 -g -c $< -o $@.debug
 	$(BPFTOOL) gen object $@ $@.debug
@@ -133,7 +135,7 @@ deb:
 bench:
 	@tools/install-packages build bench
 	@$(BUILD_AS_OWNER) all build/floor
-	@$(PYTHON) -B tools/bench $(BENCH)
+	@PYTHONPATH=$(CURDIR)/tests/e2e $(PYTHON) -B $(CURDIR)/tools/bench $(BENCH)
 
 fuzz:
 	@tools/install-packages build fuzz
@@ -142,7 +144,7 @@ fuzz:
 
 lint:
 	@tools/install-packages build test lint
-	@$(BUILD_AS_OWNER) all
+	@$(BUILD_AS_OWNER) all build/floor
 	@HOST_FLAGS='$(subst \,,$(HOST_FLAGS)) -Ivmmap/lib' BPF_FLAGS="$(BPF_FLAGS)" tools/lint
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -17,7 +17,17 @@
 #define MAX_FRAMES_SIZE ((MAX_WALKED_FRAMES + 2 * MAX_STACKMAP_FRAMES) * sizeof(__u64))
 #define MAX_COPY_SIZE (sizeof(struct stack_copy) + MAX_COPIED_PAGES * STACK_PAGE_SIZE)
 
+const volatile __u64 period;
+
+/* Of the ticks since a thread got the CPU. */
+struct cadence {
+	int thread;
+	__u64 switches;
+	__u64 last_tick, due;
+};
+
 struct draft {
+	struct cadence cadence;
 	struct walk_state walk;
 	struct interpreted_frame list[MAX_INTERPRETED_FRAMES];
 	__u64 next_frame, carried_pc; /* while the list is read */

@@ -66,7 +66,8 @@ struct css_set {
 };
 
 struct task_struct {
-	int tgid;
+	int pid, tgid;
+	unsigned long nvcsw, nivcsw;
 	unsigned int in_execve : 1;
 	char comm[16];
 	struct task_struct *group_leader;

@@ -11,7 +11,6 @@
 #define STEPS_PER_CLOCK_READING 64
 
 const volatile bool unwinds_by_rules;
-const volatile __u64 period;
 
 static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address)
 {

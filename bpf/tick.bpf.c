@@ -7,6 +7,7 @@
 #include "bpf/frame_list.h"
 #include "bpf/kernel_walk.h"
 #include "bpf/scope.h"
+#include "bpf/skipped.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -176,7 +177,7 @@ static void count_lost(const struct sample_record *record)
 
 	__u64 *count = bpf_map_lookup_elem(&lost, &key);
 
-	__sync_fetch_and_add(count ?: &lost_anonymously, 1);
+	__sync_fetch_and_add(count ?: &lost_anonymously, 1 + record->skipped_ticks);
 }
 
 /* `size` is that of the tail so far. */
@@ -223,6 +224,7 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 		.kernel_stack.id = -1,
 		.user_stack.id = -1,
 	};
+	record->skipped_ticks = count_skipped_ticks(task, record->header.time, &draft->cadence);
 	BPF_CORE_READ_STR_INTO(&record->process_name, task, group_leader, comm);
 	bpf_get_current_comm(record->thread_name, COMM_SIZE);
 

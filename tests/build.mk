@@ -1,4 +1,4 @@
-# The programs that only tests need.
+# The programs that only tests and the benchmark need.
 
 build/sanitized/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -24,3 +24,6 @@ build/fuzz-%: build/fuzzing/tests/fuzz/%.o $(LIBRARY_OBJECTS:%=build/fuzzing/%)
 	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
 
 fuzzers: $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
+
+build/floor: tools/bench/floor.c build/generated/floor.skel.h
+	$(CC) $(HOST_FLAGS) $(CFLAGS) $< -lbpf -o $@

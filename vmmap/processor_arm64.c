@@ -6,29 +6,19 @@
 
 #define PAGE_BITS 12
 
-/* An instruction is of a form if it has `bits` under `mask`. */
-struct form {
-	uint32_t mask, bits;
-};
-
-static const struct form load_frame_record = { 0xfe407fff, 0xa8407bfd }, /* ldp x29, x30, [sp] */
-	set_frame_pointer = { 0xffc003ff, 0x910003fd },			 /* add x29, sp, constant */
-	any_return = { 0xfffff000, 0xd65f0000 }, jump = { 0xfc000000, 0x14000000 },
-			 jump_to_register = { 0xfefff000, 0xd61f0000 },
-			 jump_on_flags = { 0xff000000, 0x54000000 },
-			 jump_on_zero = { 0x7e000000, 0x34000000 },
-			 jump_on_bit = { 0x7e000000, 0x36000000 },
-			 trap = { 0xffe0001f, 0xd4200000 }, call = { 0xfc000000, 0x94000000 },
-			 call_to_register = { 0xfefff000, 0xd63f0000 },
-			 page_into_x16 = { 0x9f00001f, 0x90000010 }, /* adrp */
-	load_x17_by_x16 = { 0xffc003ff, 0xf9400211 };
+static const struct arm64_form load_frame_record = { 0xfe407fff,
+						     0xa8407bfd }; /* ldp x29, x30, [sp] */
+static const struct arm64_form set_frame_pointer = { 0xffc003ff, 0x910003fd }; /* add x29, sp, N */
+static const struct arm64_form jump = { 0xfc000000, 0x14000000 };
+static const struct arm64_form jump_to_register = { 0xfefff000, 0xd61f0000 };
+static const struct arm64_form jump_on_flags = { 0xff000000, 0x54000000 };
+static const struct arm64_form jump_on_zero = { 0x7e000000, 0x34000000 };
+static const struct arm64_form jump_on_bit = { 0x7e000000, 0x36000000 };
+static const struct arm64_form trap = { 0xffe0001f, 0xd4200000 };
+static const struct arm64_form page_into_x16 = { 0x9f00001f, 0x90000010 }; /* adrp */
+static const struct arm64_form load_x17_by_x16 = { 0xffc003ff, 0xf9400211 };
 
 const struct processor processor = { EM_AARCH64, R_AARCH64_IRELATIVE };
-
-static bool is(uint32_t word, struct form form)
-{
-	return (word & form.mask) == form.bits;
-}
 
 bool processor_decode(const uint8_t *code, size_t size, struct instruction_effect *effect)
 {
@@ -39,17 +29,18 @@ bool processor_decode(const uint8_t *code, size_t size, struct instruction_effec
 
 	*effect = (struct instruction_effect){
 		.size = ARM64_SIZE,
-		.falls_through = !is(word, jump) && !is(word, jump_to_register) && !is(word, trap),
+		.falls_through = !arm64_is(word, jump) && !arm64_is(word, jump_to_register) &&
+				 !arm64_is(word, trap),
 	};
-	if (is(word, load_frame_record))
+	if (arm64_is(word, load_frame_record))
 		effect->verdict = VM_FRAME_SET_UP;
-	else if (is(word, set_frame_pointer) || is(word, any_return))
+	else if (arm64_is(word, set_frame_pointer) || arm64_returns(word))
 		effect->verdict = VM_FRAME_ABSENT;
-	else if (is(word, jump))
+	else if (arm64_is(word, jump))
 		effect->distance = ARM64_SIZE * signed_field(word, 0, 26);
-	else if (is(word, jump_on_flags) || is(word, jump_on_zero))
+	else if (arm64_is(word, jump_on_flags) || arm64_is(word, jump_on_zero))
 		effect->distance = ARM64_SIZE * signed_field(word, 5, 19);
-	else if (is(word, jump_on_bit))
+	else if (arm64_is(word, jump_on_bit))
 		effect->distance = ARM64_SIZE * signed_field(word, 5, 14);
 	effect->branches = effect->distance;
 	return true;
@@ -57,9 +48,7 @@ bool processor_decode(const uint8_t *code, size_t size, struct instruction_effec
 
 bool processor_ends_with_call(const uint8_t code[MAX_CALL_SIZE])
 {
-	uint32_t word = arm64_word(code + MAX_CALL_SIZE - ARM64_SIZE);
-
-	return is(word, call) || is(word, call_to_register);
+	return arm64_calls(arm64_word(code + MAX_CALL_SIZE - ARM64_SIZE));
 }
 
 uint64_t processor_stub_slot(const uint8_t *code, size_t size, uint64_t address)
@@ -69,7 +58,7 @@ uint64_t processor_stub_slot(const uint8_t *code, size_t size, uint64_t address)
 		uint64_t page = ((address + at) >> PAGE_BITS) + signed_field(first, 5, 19) * 4 +
 				(first >> 29 & 3);
 
-		if (is(first, page_into_x16) && is(second, load_x17_by_x16))
+		if (arm64_is(first, page_into_x16) && arm64_is(second, load_x17_by_x16))
 			return (page << PAGE_BITS) + (second >> 10 & 0xfff) * sizeof(uint64_t);
 	}
 	return 0;

@@ -1,12 +1,13 @@
 import functools
 import os
 import pathlib
+import shutil
 import signal
 import tempfile
 
 import pytest
 
-from harness import WORKLOADS, Profiler, output_of, wait_until
+from harness import IN_GUEST, WORKLOADS, Profiler, output_of, wait_until
 
 DARTS = os.environ.get("DART_SDKS", "").splitlines()
 NODES = os.environ.get("NODES", "").splitlines()
@@ -117,6 +118,8 @@ class Sdk:
     def compile(self, kind, *flags):
         ending = {"kernel": "dill", "aot-snapshot": "aot", "exe": "exe"}[kind]
         program = self.folder / f"{'flagged' if flags else 'loads'}.{ending}"
+        if IN_GUEST and program.name == "loads.exe":
+            return pathlib.Path(shutil.copy(f"{IN_GUEST}/loads.exe", program))
         output_of(self.dart, "compile", kind, *flags, "-o", program, WORKLOADS / "loads.dart",
                   env={**os.environ, "HOME": str(self.folder)})
         return program

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import pathlib
 import re
 import subprocess
@@ -10,7 +11,9 @@ import time
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
 RELEASE = ROOT / "build" / "vmprof-bpf"
-SANITIZED = ROOT / "build" / "vmprof-bpf-sanitized"
+# Under emulation, a folder of programs that the host has compiled.
+IN_GUEST = os.environ.get("IN_GUEST")
+SANITIZED = RELEASE if IN_GUEST else ROOT / "build" / "vmprof-bpf-sanitized"
 TIMEOUT = 180
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -59,6 +62,11 @@ def descriptor_facts(pid):
         with contextlib.suppress(FileNotFoundError):
             facts += path.read_text()
     return facts
+
+
+def cpu_seconds(pid):
+    return sum(int(path.read_text().split()[0])
+               for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def wait_until_sampling(pid):

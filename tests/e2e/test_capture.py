@@ -132,26 +132,6 @@ def test_twenty_thousand_paths_lose_no_stack(profiler, native, unwind):
     assert len(leaves.by_frames()) > 12000
 
 
-def cpu_seconds(pid):
-    return sum(int(path.read_text().split()[0])
-               for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def test_ticks_that_find_the_ring_full_are_counted(profiler, newest_sdk):
-    with started(*newest_sdk.command("exe"), "deep", 60000) as target, \
-            profiler.running("-p", target.pid, rate=3999, binary=RELEASE) as it:
-        before = cpu_seconds(target.pid)
-        it.send_signal(signal.SIGSTOP)
-        wait_until(lambda: cpu_seconds(target.pid) > before + 3)
-        target.kill()
-        it.send_signal(signal.SIGCONT)
-        capture = profiler.finish(it)
-
-    assert capture.stacks.under("[lost]").labelled(pid=str(target.pid)).total > 0
-    assert capture.stacks.total == pytest.approx(3 * 3999, rel=0.1)
-    assert "[lost]: the profiler fell behind" in capture.summary
-
-
 def context_switches(pid):
     return sum(int(count) for status in pathlib.Path(f"/proc/{pid}/task").glob("*/status")
                for count in re.findall(r"ctxt_switches:\s+(\d+)", status.read_text()))

@@ -18,6 +18,7 @@ PLACES = {
 SCRIPT = f"""
     for place in {" ".join(PLACES)}; do profile $place -F 199 -- leaves $place; done
     for case in thumb_first arm_first mixed; do profile $case -F 199 -- thumb $case; done
+    profile undescribed -F 199 -- undescribed through_libc
     profile frame_pointers -F 199 --unwind fp -- framed calls
     profile tinyvm -F 199 -- tinyvm 60
     profile python -- python3 -Sc 'for i in range(1000000): pass'
@@ -34,6 +35,8 @@ def guest(tmp_path_factory):
     for name, flag in ("leaves", "-fomit-frame-pointer"), ("framed", "-fno-omit-frame-pointer"):
         output_of("aarch64-linux-gnu-gcc", "-O1", flag, "-mbranch-protection=pac-ret",
                   WORKLOADS / "leaves.c", "-o", folder / name)
+    output_of("aarch64-linux-gnu-gcc", "-O1", "-fno-asynchronous-unwind-tables",
+              "-fno-unwind-tables", WORKLOADS / "leaves.c", "-o", folder / "undescribed")
     output_of("arm-linux-gnueabihf-gcc", "-O1", "-static", WORKLOADS / "thumb.c", "-o",
               folder / "thumb")
     assert "paciasp" in output_of("aarch64-linux-gnu-objdump", "-d", folder / "leaves")
@@ -61,6 +64,12 @@ def test_each_hard_place_was_met(guest):
     assert guest["through_libc"].stacks.under("compare", "leaf").total >= 100
     assert guest["in_handler"].stacks.under("handler", "leaf").total >= 100
     assert guest["calls_out"].stacks.under("getppid", "el0t_64_sync_[k]").total >= 10
+
+
+def test_code_with_no_unwind_data_is_followed(guest):
+    assert guest["undescribed"].stacks.under("leaf").share(
+        lambda stack: is_whole(stack) and stack.has("compare", "leaf")
+        and stack.passes("_start", "main", "through_libc")) >= 0.99
 
 
 def test_frame_pointers_and_saved_profiles(guest):

@@ -1,15 +1,9 @@
-/*
- * The clocks are per CPU, not per thread. A thread's own clock would never fire in one that lives
- * less than a period, and would cost the target a timer update at each context switch. Everything
- * is held by descriptors alone, so it all goes when the profiler does, however it ends.
- */
+/* Everything is held by descriptors alone, so it all goes when the profiler does. */
 #include "user/capture/sampler.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tick.skel.h"
@@ -29,8 +23,7 @@ struct sampler {
 	struct ring_buffer *ring;
 	struct rule_arena *arena;
 	struct stackmaps *stackmaps;
-	uint64_t period;
-	GPtrArray *clocks;  /* struct bpf_link, by CPU */
+	struct clocks *clocks;
 	GPtrArray *records; /* of the batch at hand */
 	GPtrArray *backlog;
 	size_t backlog_size;
@@ -93,6 +86,8 @@ static int load(struct sampler *sampler, const struct sampler_options *options)
 	if (arena == MAP_FAILED)
 		return -errno;
 	sampler->arena = arena;
+	sampler->clocks =
+		clocks_new(bpf->progs.vmprof_tick, options->period, options->includes_idle);
 	sampler->stackmaps = stackmaps_new(
 		(int[]){ bpf_map__fd(bpf->maps.stackmap0), bpf_map__fd(bpf->maps.stackmap1) },
 		max_frames, &bpf->bss->active_stackmap);
@@ -106,11 +101,6 @@ static int keep_record(void *context, void *record, size_t size)
 	g_ptr_array_add(sampler->backlog, g_memdup2(record, size));
 	sampler->backlog_size += size;
 	return 0;
-}
-
-static void destroy_link(void *link)
-{
-	bpf_link__destroy(link);
 }
 
 static int narrow_to_cgroup(struct sampler *sampler, const char *path)
@@ -132,8 +122,6 @@ int sampler_new(const struct sampler_options *options, struct sampler **out)
 	struct sampler *sampler = g_new(struct sampler, 1);
 
 	*sampler = (struct sampler){
-		.period = options->period,
-		.clocks = g_ptr_array_new_with_free_func(destroy_link),
 		.records = g_ptr_array_new_with_free_func(g_free),
 		.backlog = g_ptr_array_new_with_free_func(g_free),
 	};
@@ -164,7 +152,7 @@ void sampler_free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	g_ptr_array_unref(sampler->clocks);
+	clocks_free(sampler->clocks);
 	g_ptr_array_unref(sampler->records);
 	g_ptr_array_unref(sampler->backlog);
 	ring_buffer__free(sampler->ring);
@@ -205,46 +193,9 @@ int sampler_set_settings(struct sampler *sampler, pid_t pid,
 			: bpf_map_delete_elem(map, &pid);
 }
 
-static int start_clock(struct sampler *sampler, int cpu)
+struct clocks *sampler_clocks(const struct sampler *sampler)
 {
-	struct perf_event_attr clock = {
-		.size = sizeof(clock),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = sampler->period,
-		.exclude_idle = !sampler->bpf->rodata->includes_idle,
-		.disabled = true,
-	};
-	int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	if (fd < 0)
-		return -errno;
-
-	struct bpf_link *link = bpf_program__attach_perf_event(sampler->bpf->progs.vmprof_tick, fd);
-
-	if (!link) {
-		int err = -errno;
-
-		close(fd);
-		return err;
-	}
-	sampler->clocks->pdata[cpu] = link;
-	return 0;
-}
-
-int sampler_start_cpu(struct sampler *sampler, int cpu)
-{
-	g_ptr_array_set_size(sampler->clocks, MAX((int)sampler->clocks->len, cpu + 1));
-	g_clear_pointer(&sampler->clocks->pdata[cpu], destroy_link);
-
-	int err = start_clock(sampler, cpu);
-
-	return err && err != -ENODEV ? explain_refused_event(err) : err;
-}
-
-void sampler_stop(struct sampler *sampler)
-{
-	g_ptr_array_set_size(sampler->clocks, 0);
+	return sampler->clocks;
 }
 
 int sampler_fd(const struct sampler *sampler)

@@ -1,9 +1,10 @@
-/* Loads the tick program, runs it on every CPU's clock, and reads what it queues. */
+/* Loads the tick program, and reads what it queues. */
 #pragma once
 
 #include <glib.h>
 #include <sys/types.h>
 
+#include "user/capture/clocks.h"
 #include "user/capture/stackmap.h"
 
 struct sampler_options {
@@ -50,9 +51,7 @@ void sampler_remove_target(struct sampler *sampler, pid_t pid);
 int sampler_set_settings(struct sampler *sampler, pid_t pid,
 			 const struct process_settings *settings);
 
-/* Starts the CPU's clock, or starts it anew. -ENODEV, which is not reported, if it is offline. */
-int sampler_start_cpu(struct sampler *sampler, int cpu);
-void sampler_stop(struct sampler *sampler);
+struct clocks *sampler_clocks(const struct sampler *sampler);
 
 /* Signals, edge-triggered, when ticks need attention. */
 int sampler_fd(const struct sampler *sampler);

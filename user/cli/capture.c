@@ -161,7 +161,7 @@ static int follow_cpu(struct capture *capture, int cpu)
 
 static int sample_cpu(struct capture *capture, int cpu)
 {
-	return sampler_start_cpu(capture->sampler, cpu);
+	return clocks_start(sampler_clocks(capture->sampler), cpu);
 }
 
 /* `only` is a CPU or HOTPLUG_ANY_CPU. One that is offline is no failure. */
@@ -360,7 +360,7 @@ int capture_run(struct capture *capture, const struct capture_client *client)
 
 	int64_t stopped = clock_now(CLOCK_MONOTONIC);
 
-	sampler_stop(capture->sampler);
+	clocks_stop(sampler_clocks(capture->sampler));
 	timeline_advance(capture->timeline);
 	process_table_finish_all(capture->processes);
 	end_interval(capture, stopped);

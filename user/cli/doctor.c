@@ -68,7 +68,9 @@ static void try_sampling(struct doctor *doctor)
 		   "the tick program loads"))
 		return;
 	sideband = sideband_new();
-	judge(doctor, MIN(sideband_start_cpu(sideband, cpu), 0) ?: sampler_start_cpu(sampler, cpu),
+	judge(doctor,
+	      MIN(sideband_start_cpu(sideband, cpu), 0)
+		      ?: clocks_start(sampler_clocks(sampler), cpu),
 	      "Clocks", "perf events can be opened");
 	sideband_free(sideband);
 	sampler_free(sampler);

@@ -78,12 +78,9 @@ static void push_kernel_frames(struct timeline *timeline, const struct tick *tic
 		stack_truncate(stack, FLAW_TOO_DEEP);
 }
 
-static void count_tick(struct timeline *timeline, const struct sample_record *record)
+static void begin_stack(struct timeline *timeline, const struct sample_record *record)
 {
 	struct stack_builder *stack = &timeline->stack;
-	struct tick tick = sampler_tick(timeline->sampler, record);
-	struct process *process =
-		record->user_pc ? process_table_at(timeline->processes, record) : NULL;
 	const struct cgroup_names *cgroup = cgroups_find(timeline->cgroups, record->cgroup);
 
 	stack_begin(stack, timeline->profile, record->header.pid, record->process_name);
@@ -92,6 +89,21 @@ static void count_tick(struct timeline *timeline, const struct sample_record *re
 		stack->labels.cgroup = profile_text(timeline->profile, cgroup->path);
 		stack->labels.container = profile_text(timeline->profile, cgroup->container);
 	}
+}
+
+static void count_tick(struct timeline *timeline, const struct sample_record *record)
+{
+	struct stack_builder *stack = &timeline->stack;
+	struct tick tick = sampler_tick(timeline->sampler, record);
+	struct process *process =
+		record->user_pc ? process_table_at(timeline->processes, record) : NULL;
+
+	if (record->skipped_ticks) {
+		begin_stack(timeline, record);
+		stack_push_flaw(stack, FLAW_SKIPPED);
+		stack_end(stack, record->skipped_ticks);
+	}
+	begin_stack(timeline, record);
 	if (record->kernel_pc)
 		push_kernel_frames(timeline, &tick);
 	if (process) {

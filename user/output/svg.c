@@ -194,10 +194,12 @@ static void print_header(FILE *out, const struct profile *profile, const struct 
 	print_text(out, profile->title, MAX_TITLE_CHARACTERS);
 	fprintf(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"44\">", MARGIN);
 	print_text(out, headline, MAX_TITLE_CHARACTERS);
-	if (layout->min_count > 1 || layout->rows > MAX_ROWS)
-		fputs(layout->min_count > 1 ? "; the narrowest frames are not drawn"
-					    : "; the deepest frames are not drawn",
-		      out);
+	if (layout->min_count > 1 && profile_is_comparison(profile))
+		fputs("; the narrowest frames are not drawn", out);
+	else if (layout->min_count > 1)
+		fprintf(out, "; frames with under %" PRIu64 " are not drawn", layout->min_count);
+	if (layout->rows > MAX_ROWS)
+		fputs("; the deepest frames are not drawn", out);
 	fputs("</text>\n", out);
 	fprintf(out,
 		"<text id=\"reset\" class=\"button hidden\" x=\"%d\" y=\"24\">Reset zoom</text>\n",

@@ -25,7 +25,7 @@ const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
 	[FLAW_TRUNCATED_IN_FILE] = { TRUNCATED_FRAME, "the file does not say why" },
 	[FLAW_GAP_IN_FILE] = { GAP_FRAME, "the file does not say why" },
 	[FLAW_32_BITS] = { TRUNCATED_FRAME, "the stack of a 32-bit process is not unwound" },
-	[FLAW_SKIPPED] = { LOST_FRAME, "the kernel throttled or delayed its clock" },
+	[FLAW_SKIPPED] = { LOST_FRAME, "the kernel's clock could not keep the rate" },
 };
 
 struct profile_index {

@@ -104,9 +104,11 @@ static void add_functions(struct symbol_table *table, enum origin origin)
 		int type = GELF_ST_TYPE(symbol.st_info);
 		struct function function = { symbol.st_value & ~mode_bit,
 					     MIN(symbol.st_size, UINT32_MAX), origin, i };
+		/* Assembly may give a size and no type. Arm's mapping symbols have neither. */
+		bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC ||
+			       (type == STT_NOTYPE && symbol.st_size);
 
-		if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_name &&
-		    symbol.st_shndx != SHN_UNDEF)
+		if (is_code && symbol.st_name && symbol.st_shndx != SHN_UNDEF)
 			g_array_append_val(table->functions, function);
 	}
 }

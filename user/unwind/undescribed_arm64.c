@@ -35,9 +35,3 @@ bool frame_pointer_misleads(const uint8_t code[CODE_WINDOW])
 {
 	return false;
 }
-
-/* Code here keeps frame pointers by the ABI, so its instructions are not followed. */
-struct unwind_rule *code_flow_rules(const uint8_t *code, size_t size)
-{
-	return NULL;
-}

@@ -1,0 +1,52 @@
+"""Shares and totals, against the threads' own CPU clocks."""
+
+import pathlib
+import signal
+
+import pytest
+
+from harness import RELEASE, cpu_seconds, run, started, wait_until
+
+
+@pytest.mark.parametrize("load", ["steady", "brief", "in_step"])
+def test_shares_follow_the_cpu_clocks(profiler, compile_c, load):
+    result = run(*profiler.command("--", compile_c("shares"), load, 2000, 4, rate=2000,
+                                   binary=RELEASE))
+    stacks = profiler.read(result.stderr, result.returncode).stacks
+    times = {name: int(time) for name, time in map(str.split, result.stdout.splitlines())}
+
+    assert len(times) == 3
+    for name, time in times.items():
+        assert stacks.under(name).total / stacks.total == pytest.approx(
+            time / sum(times.values()), abs=0.02)
+
+
+def test_ticks_add_up_at_the_kernel_s_highest_rate(profiler, native):
+    rate = int(pathlib.Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+    with started(native, "too_deep", 60000) as target:
+        target.send_signal(signal.SIGSTOP)
+        with profiler.running("-p", target.pid, rate=rate, binary=RELEASE) as it:
+            before = cpu_seconds(target.pid)
+            target.send_signal(signal.SIGCONT)
+            wait_until(lambda: cpu_seconds(target.pid) > before + 1)
+            target.send_signal(signal.SIGSTOP)
+            it.terminate()
+            capture = profiler.finish(it)
+        due = rate * (cpu_seconds(target.pid) - before)
+
+    assert capture.stacks.total == pytest.approx(due, rel=0.05)
+
+
+def test_ticks_that_find_the_ring_full_are_counted(profiler, newest_sdk):
+    with started(*newest_sdk.command("exe"), "deep", 60000) as target, \
+            profiler.running("-p", target.pid, rate=3999, binary=RELEASE) as it:
+        before = cpu_seconds(target.pid)
+        it.send_signal(signal.SIGSTOP)
+        wait_until(lambda: cpu_seconds(target.pid) > before + 3)
+        target.kill()
+        it.send_signal(signal.SIGCONT)
+        capture = profiler.finish(it)
+
+    assert capture.stacks.under("[lost]").labelled(pid=str(target.pid)).total > 0
+    assert capture.stacks.total == pytest.approx(3 * 3999, rel=0.1)
+    assert "[lost]: the profiler fell behind" in capture.summary

@@ -1,0 +1,37 @@
+"""The end-to-end tests that bear on the kernel, run on older ones with the same binary."""
+
+import os
+import shlex
+
+import pytest
+
+from guest import X86_KERNELS, boot
+from harness import ROOT, WORKLOADS, output_of
+
+TESTS = os.environ.get("GUEST_TESTS") or " or ".join([
+    "shares_and_totals", "only_the_listed", "nothing_outlives", "neither_wakes",
+    "(hard_places and (on_other_stack or deep or system_call or vdso))",
+    "(reach_main_through and exe and (compress or readFile or callBack))",
+    "(by_the_exit_frame and exe and compress)", "(python_frames_stand and call_back)",
+    "a_falling_stack and threads", "exec_between", "container_s_perf_map", "loader_is_stopped"])
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Dart's compiler would take minutes under emulation."""
+    path = tmp_path_factory.mktemp("guest")
+    for dart in os.environ.get("DART_SDKS", "").splitlines():
+        output_of(dart, "compile", "exe", "-o", path / "loads.exe", WORKLOADS / "loads.dart")
+    return path
+
+
+@pytest.mark.parametrize("kernel", X86_KERNELS)
+def test_end_to_end(folder, kernel):
+    inherited = [f"{name}={os.environ.get(name, '')}"
+                 for name in ("CI", "DART_SDKS", "NODES", "PYTHONS")]
+    result = boot(kernel, folder, f"cd {shlex.quote(str(ROOT))}; " + shlex.join([
+        "env", *inherited, f"IN_GUEST={folder}", "/usr/bin/python3", "-B", "-m", "pytest", "-q",
+        "--tb=short", "--durations=0", "-k", TESTS]))
+
+    print(result.stdout)
+    assert result.returncode == 0

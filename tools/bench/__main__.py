@@ -1,0 +1,47 @@
+"""Measures what the profiler costs. Run by `sudo make bench [BENCH='PART...']`."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+
+from comparison import COMPARISONS
+from reading import reading_costs
+from staying import many_processes, map_churn, process_churn, vm_costs
+from tick_cost import tick_costs
+from truth import truthfulness
+from unwinding import unwinding_costs, whole_stacks
+
+PARTS = {**COMPARISONS, "tick": tick_costs, "truth": truthfulness, "roots": whole_stacks,
+         "unwinding": unwinding_costs, "vms": vm_costs, "processes": many_processes,
+         "map-churn": map_churn, "process-churn": process_churn, "reading": reading_costs}
+# These use -a, which is to see only what they start. bpftrace cannot work in a PID namespace.
+WITH_OWN_PIDS = {"unwinding", "processes", "process-churn"}
+
+
+def meets_limits(part: str) -> bool:
+    if part in WITH_OWN_PIDS and os.getpid() != 1:
+        return not subprocess.call(["unshare", "--pid", "--kill-child", "--mount-proc",
+                                    sys.executable, "-B", os.path.dirname(__file__), part])
+    all_met = True
+    for figure in PARTS[part]():
+        print(figure, flush=True)
+        all_met &= figure.is_met
+    return all_met
+
+
+def main(parts: Sequence[str]) -> int:
+    if not set(parts) <= set(PARTS):
+        sys.exit(f"The parts are: {' '.join(PARTS)}")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has it ignored
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        return 0 if all([meets_limits(part) for part in parts or PARTS]) else 1
+
+
+sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,173 @@
+"""Every tool on every load, side by side. Within a round the tools take turns."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Generator, Iterator
+
+from figure import Figure, print_heading, print_row, spread
+from programs import (LOADS, NODE_FLAGS, ROOT, WORKLOADS, compile_dart, find_vm, running,
+                      tricklers)
+from tools import BPFTRACE, FLOOR, OURS, PERF_DWARF, PERF_FP, Stacks, Tool, megabytes_written
+
+ROUNDS = int(os.environ.get("ROUNDS", 3))
+RATES = [99, 999]
+SECONDS = 5
+WARM_UP_SECONDS = 3
+TOOLS = [OURS, PERF_FP, PERF_DWARF, BPFTRACE, FLOOR]
+DEMO = ROOT / "tools" / "demo.dart"
+
+# The program's own main, or the start of another thread.
+REACHES_ROOT = re.compile(r"(^|[;*~_: ^+])main( /[^;]*)?(;|$)|(^|;)start_thread(;|$)")
+LACKS_NAME = re.compile(r"\[(unknown|truncated|missing frames|lost)\]|(^|;|\+)0x[0-9a-f]+(;|$)")
+
+
+@dataclasses.dataclass
+class Trial:
+    pids: list[int]
+    # Lets the load run, and gives its pace: the work that it did in a second, or zero.
+    run: Callable[[], float]
+
+
+# A load gives the trial for each tool in turn.
+Load = Generator[Trial, None, None]
+
+
+def service(*command: object) -> Load:
+    def run() -> float:
+        dots, start = os.path.getsize("dots"), time.monotonic()
+        time.sleep(SECONDS)
+        return (os.path.getsize("dots") - dots) / (time.monotonic() - start)
+
+    with open("dots", "wb") as output, running(list(map(str, command)), output.fileno()) as process:
+        time.sleep(WARM_UP_SECONDS)
+        while True:
+            yield Trial([process.pid], run)
+
+
+def compiler() -> Load:
+    """A new one for each trial, which waits for its source until the tool is sampling."""
+    cc1plus = subprocess.check_output(["g++", "-print-prog-name=cc1plus"], text=True).strip()
+    source = subprocess.check_output(["g++", "-E", WORKLOADS / "templates.cc"], text=True)
+
+    def run() -> float:
+        assert process.stdin and process.stdout
+        start = time.monotonic()
+        process.stdin.write(source)
+        process.stdin.close()
+        return process.stdout.read().count("\n") / (time.monotonic() - start)
+
+    while True:
+        with running([cc1plus, "-fpreprocessed", "-quiet", "-O2", "-o", "-"]) as process:
+            yield Trial([process.pid], run)
+
+
+def crowd() -> Load:
+    def run() -> float:
+        time.sleep(SECONDS)
+        return 0
+
+    with tricklers(500) as pids:
+        while True:
+            yield Trial(pids, run)
+
+
+def share(stacks: Stacks, test: Callable[[str], object]) -> float:
+    return 100 * sum(count for stack, count in stacks if test(stack)) / max(
+        sum(count for _, count in stacks), 1)
+
+
+@dataclasses.dataclass
+class Result:
+    cpu: float
+    resident: float
+    maps: float
+    first_sample: float
+    written: float
+    whole: float
+    named: float
+    pace: float
+
+
+def measure(tool: Tool, trial: Trial, rate: int) -> Result:
+    start = time.monotonic()
+    with tool.sampling(trial.pids, rate) as first_step:
+        first_sample = time.monotonic() - start + 1 / rate
+        pace = trial.run()
+    outcome = tool.finish()
+    steps = [first_step, *filter(None, [outcome.second_step])]
+    return Result(sum(step.cpu_seconds for step in steps),
+                  max(step.resident_megabytes for step in steps), first_step.map_megabytes,
+                  first_sample, megabytes_written(outcome),
+                  share(outcome.stacks, REACHES_ROOT.search),
+                  share(outcome.stacks, lambda stack: REACHES_ROOT.search(stack)
+                        and not LACKS_NAME.search(stack)), pace)
+
+
+def slowdowns(paces: list[float], unprofiled: list[float]) -> list[float]:
+    usual = statistics.median(unprofiled)
+    return [100 * (usual / pace - 1) for pace in paces if pace]
+
+
+def print_results(label: str, results: dict[Tool, list[Result]], unprofiled: list[float]) -> None:
+    for tool, runs in results.items():
+        usual = Result(*map(statistics.median, zip(*map(dataclasses.astuple, runs))))
+        slowdown = slowdowns([run.pace for run in runs], unprofiled)
+        print_row(label, tool.name, f"{usual.cpu:.2f}",
+                  spread(cpu_ratios(results, tool)) if tool not in (OURS, FLOOR) else "",
+                  f"{usual.resident:.0f} + {usual.maps:.0f}",
+                  spread(slowdown, 1) if slowdown else "", f"{usual.first_sample:.2f}",
+                  f"{usual.written:.2f}",
+                  f"{usual.whole:.1f} / {usual.named:.1f}" if tool != FLOOR else "")
+        label = ""
+
+
+def cpu_ratios(results: dict[Tool, list[Result]], tool: Tool) -> list[float]:
+    return [ours.cpu / its.cpu for ours, its in zip(results[OURS], results[tool])]
+
+
+def judge(name: str, rate: int, results: dict[Tool, list[Result]],
+          unprofiled: list[float]) -> Iterator[Figure]:
+    if rate == 999 and name.startswith(("Dart", "Python")):
+        for tool, limit in (PERF_FP, 0.5), (PERF_DWARF, 0.25):
+            yield Figure(f"{name}: CPU over that of {tool.name}",
+                         statistics.median(cpu_ratios(results, tool)), "x", limit)
+        yield Figure(f"{name}: peak resident memory", max(run.resident for run in results[OURS]),
+                     "MB", 40)
+    if rate == 99 and all(unprofiled):
+        noise = slowdowns(unprofiled, unprofiled)
+        yield Figure(f"{name}: slowdown at 99 Hz, against 1% or the noise", statistics.median(
+            slowdowns([run.pace for run in results[OURS]], unprofiled)), "%",
+            max(1, round(max(noise) - min(noise), 1)))
+
+
+def compare(name: str, load: Load) -> Iterator[Figure]:
+    figures: list[Figure] = []
+    print_heading("Load", "Tool", "CPU, s", "Ours ÷ its", "Resident + maps, MB", "Slowdown, %",
+                  "First sample, s", "Written, MB", "Whole / and named, %")
+    with contextlib.closing(load):
+        for rate in RATES:
+            results: dict[Tool, list[Result]] = {tool: [] for tool in TOOLS}
+            unprofiled = []
+            for _ in range(ROUNDS):
+                unprofiled.append(next(load).run())
+                for tool in TOOLS:
+                    results[tool].append(measure(tool, next(load), rate))
+            print_results(f"{name}, {rate} Hz", results, unprofiled)
+            figures += judge(name, rate, results, unprofiled)
+    yield from figures
+
+
+COMPARISONS: dict[str, Callable[[], Iterator[Figure]]] = {
+    "dart-jit": lambda: compare("Dart JIT", service(
+        find_vm("dart"), "--generate-perf-events-symbols", compile_dart("kernel", DEMO), "dots")),
+    "dart-exe": lambda: compare("Dart exe", service(compile_dart("exe", DEMO), "dots")),
+    "node": lambda: compare("Node", service(find_vm("node"), *NODE_FLAGS, LOADS / "service.js")),
+    "python": lambda: compare("Python", service(find_vm("python"), LOADS / "service.py")),
+    "c++": lambda: compare("C++ compile", compiler()),
+    "crowd": lambda: compare("500 processes", crowd()),
+}

@@ -1,0 +1,122 @@
+"""Builds, starts and ends the programs that are measured."""
+
+import contextlib
+import functools
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+
+from procfs import MEGABYTE, is_sampling, map_megabytes, proc_numbers
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+PROFILER = str(ROOT / "build" / "vmprof-bpf")
+WORKLOADS = ROOT / "tests" / "workloads"
+LOADS = ROOT / "tools" / "bench" / "loads"
+FOREVER = "3600000"
+NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+
+Process = subprocess.Popen[str]
+
+
+@functools.cache
+def build(source: pathlib.Path, *flags: str) -> str:
+    program = f"./{source.stem}{''.join(flags)}"
+    subprocess.run(["gcc", "-O1", "-fno-omit-frame-pointer", "-pthread", *flags, "-o", program,
+                    source], check=True)
+    return program
+
+
+def find_vm(name: str) -> str:
+    found = subprocess.run([ROOT / "tools" / "find-vm", name], check=True, text=True,
+                           stdout=subprocess.PIPE).stdout.strip()
+    return found or sys.exit(f"This needs {name}: put micromamba or {name} on your PATH.")
+
+
+@functools.cache
+def compile_dart(kind: str, source: pathlib.Path) -> str:
+    program = f"./{source.stem}.{kind}"
+    subprocess.run([find_vm("dart"), "compile", kind, "-o", program, source], check=True,
+                   stdout=subprocess.DEVNULL)
+    return program
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], output: int = subprocess.PIPE) -> Iterator[Process]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+            pathlib.Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def target(command: Sequence[str]) -> Iterator[Process]:
+    with running(command) as process:
+        assert process.stdout and process.stdout.readline() == "ready\n"
+        yield process
+
+
+@contextlib.contextmanager
+def tricklers(count: int) -> Iterator[list[int]]:
+    """Each works 0.5 ms in every 250, so that 500 of them keep a CPU busy."""
+    command = [build(WORKLOADS / "native.c"), "trickle", FOREVER]
+    with contextlib.ExitStack() as all_of_them:
+        yield [all_of_them.enter_context(target(command)).pid for _ in range(count)]
+
+
+class Metered:
+    """A tool's process. Its parent is GNU time, as a child inherits its parent's peak memory."""
+
+    def __init__(self, command: Sequence[str], output: str = os.devnull) -> None:
+        self.command = command
+        self.pid = 0
+        self.cpu_seconds = self.resident_megabytes = self.map_megabytes = 0.0
+        with open(output, "wb") as stdout, open("messages", "wb") as stderr:
+            self.meter = subprocess.Popen(["time", "-qo", "peak", "-f", "%M", *command],
+                                          stdout=stdout, stderr=stderr)
+
+    def wait_until_sampling(self) -> None:
+        while not (self.pid and is_sampling(self.pid)):
+            assert self.meter.poll() is None, pathlib.Path("messages").read_text()
+            time.sleep(0.002)
+            self.pid = sum(proc_numbers(self.meter.pid, "task/*/children", r"\d+"))
+
+    def interrupt(self) -> None:
+        self.map_megabytes = map_megabytes(self.pid)
+        os.kill(self.pid, signal.SIGINT)
+        self.wait()
+
+    def wait(self) -> None:
+        usage = os.wait4(self.meter.pid, 0)[2]
+        self.cpu_seconds = usage.ru_utime + usage.ru_stime
+        self.resident_megabytes = int(pathlib.Path("peak").read_text()) * 1024 / MEGABYTE
+
+    @property
+    def megabytes(self) -> float:
+        return self.resident_megabytes + self.map_megabytes
+
+
+@contextlib.contextmanager
+def sampling(command: Sequence[str], output: str = os.devnull) -> Iterator[Metered]:
+    """The tool's costs are known once the block has ended."""
+    tool = Metered(command, output)
+    tool.wait_until_sampling()
+    try:
+        yield tool
+    finally:
+        tool.interrupt()
+
+
+def profiler(*arguments: object) -> contextlib.AbstractContextManager[Metered]:
+    """It writes the two formats that it does by default."""
+    return sampling([PROFILER, "-o", "out.html", "-o", "out.pb.gz", *map(str, arguments)])
+
+
+def read_folded(path: str) -> list[tuple[str, int]]:
+    with open(path, encoding="utf-8") as lines:
+        return [(stack, int(count)) for stack, count in (line.rsplit(" ", 1) for line in lines)]

@@ -1,0 +1,70 @@
+"""How fast a large profile is read, by `report` and in the viewer."""
+
+import pathlib
+import random
+import statistics
+import time
+from collections.abc import Iterator
+
+from browser import chromium
+from figure import Figure
+from programs import PROFILER, Metered
+
+STACKS = 200_000
+ROUNDS = 5
+
+# Each gives the milliseconds until the frame that shows the result has been drawn.
+WHEN_DRAWN = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now() - start)))"
+OPEN = "const start = 0;" + WHEN_DRAWN
+ZOOM = """
+    const canvas = document.getElementById("canvas"), box = canvas.getBoundingClientRect();
+    const start = performance.now();
+    canvas.dispatchEvent(new MouseEvent("click", { clientX: box.x + 20, clientY: box.y + 45 }));
+""" + WHEN_DRAWN
+
+
+def write_profile(count: int) -> None:
+    """Walks of 15 to 45 frames through a call graph of 5,000 functions."""
+    choose = random.Random(count)
+    callees = [choose.sample(range(5000), 4) for _ in range(5000)]
+    stacks: set[str] = set()
+    while len(stacks) < count:
+        path = [0]
+        for _ in range(choose.randint(15, 45)):
+            path += choose.choices(callees[path[-1]], [27, 9, 3, 1])
+        stacks.add(";".join(f"function_{number}" for number in path))
+    pathlib.Path("large.folded").write_text(
+        "".join(f"server;{stack} {choose.randint(1, 9)}\n" for stack in sorted(stacks)))
+    seconds(PROFILER, "report", "large.folded", "-o", "large.pb.gz", "-o", "large.html")
+
+
+def seconds(*command: str) -> float:
+    start = time.monotonic()
+    Metered(command).wait()
+    return time.monotonic() - start
+
+
+def view() -> tuple[float, float]:
+    """Seconds to open and to zoom."""
+    with chromium(watches_canvas=False) as driver:
+        driver.get(pathlib.Path("large.html").resolve().as_uri())
+        opening, zooming = (driver.execute_async_script(step) / 1000 for step in (OPEN, ZOOM))
+        assert "zoom=" in driver.current_url
+        return opening, zooming
+
+
+def costs(count: int) -> list[float]:
+    write_profile(count)
+    rounds = [(*view(), seconds(PROFILER, "report", "large.pb.gz"),
+               seconds("go", "tool", "pprof", "-top", "large.pb.gz")) for _ in range(ROUNDS)]
+    return [statistics.median(column) for column in zip(*rounds)]
+
+
+def reading_costs() -> Iterator[Figure]:
+    few_opening, _, few_report, _ = costs(STACKS // 10)
+    opening, zooming, report, pprof = costs(STACKS)
+    yield Figure("200,000 stacks: the viewer opens", opening, "s", 2)
+    yield Figure("200,000 stacks: it zooms", zooming, "s", 0.1)
+    yield Figure("200,000 stacks: report, against go tool pprof -top", report, "s", round(pprof, 2))
+    yield Figure("Against 20,000: the viewer", opening / few_opening, "x", 12)
+    yield Figure("Against 20,000: report", report / few_report, "x", 12)

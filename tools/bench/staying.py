@@ -1,0 +1,96 @@
+"""What the profiler costs when it is left running."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+
+from figure import Figure
+from procfs import cpu_percent, resident_megabytes, wake_ups
+from programs import (FOREVER, NODE_FLAGS, ROOT, WORKLOADS, Process, build, compile_dart, find_vm,
+                      profiler, target, tricklers)
+
+
+def beside_a_sleeper(command: Sequence[str]) -> Iterator[Figure]:
+    with target([*command, "sleep", FOREVER]) as sleeper:
+        time.sleep(8)  # until the VM's idle helper threads have ended
+        before = wake_ups(sleeper.pid)
+        with profiler("-F", 999, "-p", sleeper.pid) as process:
+            yield Figure("CPU beside a sleeping target", cpu_percent(process.pid, 10), "%", 0.1)
+        yield Figure("Wake-ups of that target", wake_ups(sleeper.pid) - before, "", 0)
+
+
+def attach_seconds(pid: int) -> float:
+    start = time.monotonic()
+    with profiler("-p", pid):
+        return time.monotonic() - start
+
+
+def on_a_busy_vm(mode: str, *command: object) -> Iterator[Figure]:
+    with target([*map(str, command), FOREVER]) as vm:
+        attach = statistics.median(attach_seconds(vm.pid) for _ in range(5))
+        yield Figure(f"{mode}: attach, median of 5", attach, "s", 1)
+        with profiler("-F", 999, "-p", vm.pid) as process:
+            time.sleep(60)
+        yield Figure(f"{mode}: memory after a minute at 999 Hz", process.megabytes, "MB", 60)
+
+
+def vm_costs() -> Iterator[Figure]:
+    source = WORKLOADS / "loads.dart"
+    yield from beside_a_sleeper([compile_dart("exe", source)])
+    yield from on_a_busy_vm("Dart JIT", find_vm("dart"), "--generate-perf-events-symbols", source,
+                            "allocate")
+    yield from on_a_busy_vm("Dart exe", compile_dart("exe", source), "allocate")
+    yield from on_a_busy_vm("Node", find_vm("node"), *NODE_FLAGS, WORKLOADS / "loads.js",
+                            "allocate")
+    yield from on_a_busy_vm("CPython", find_vm("python"), WORKLOADS / "loads.py", "call_back")
+    yield from on_a_busy_vm("Example VM", ROOT / "build" / "tinyvm")
+
+
+def among_processes(count: int) -> tuple[float, float]:
+    with tricklers(count), profiler("-a") as process:
+        time.sleep(15)
+        cpu = cpu_percent(process.pid, 20)
+    return cpu, process.megabytes
+
+
+def many_processes() -> Iterator[Figure]:
+    few_cpu, few_memory = among_processes(50)
+    cpu, memory = among_processes(500)
+    yield Figure("500 processes at 99 Hz: CPU", cpu, "%", 0.5)
+    yield Figure("500 processes at 99 Hz: memory", memory, "MB", 100)
+    yield Figure("500 processes against 50: CPU", cpu / few_cpu, "x", 10)
+    yield Figure("500 processes against 50: memory", memory / few_memory, "x", 10)
+
+
+def growth(name: str, readings: Sequence[float]) -> Iterator[Figure]:
+    """Compares the last fifth of a run with the second, as the first is its warm-up."""
+    fifth = len(readings) // 5
+    early, late = statistics.median(readings[fifth:2 * fifth]), statistics.median(readings[-fifth:])
+    yield Figure(f"{name}: resident at the end", late, "MB", 100)
+    yield Figure(f"{name}: growth", late - early, "MB", 2)
+
+
+def watch_memory(pid: int, while_running: Process) -> list[float]:
+    readings = []
+    while while_running.poll() is None:
+        readings.append(resident_megabytes(pid))
+        time.sleep(0.1)
+    return readings
+
+
+def map_churn() -> Iterator[Figure]:
+    with target([build(WORKLOADS / "jit.c"), "wait", "-", "churn", "5000000"]) as jit, \
+            profiler("-p", jit.pid) as process:
+        assert jit.stdin
+        jit.stdin.close()
+        yield from growth("5 million perf-map lines", watch_memory(process.pid, jit))
+
+
+def process_churn() -> Iterator[Figure]:
+    """Every run is of a new file, which then execs another program."""
+    program = build(WORKLOADS / "named.c")
+    loop = f"while :; do cp {program} new; ./new 10 /bin/ls / >/dev/null; rm new; done"
+    with profiler("-a", "--every", "10", "--keep", "2") as process, \
+            subprocess.Popen(["timeout", "600", "sh", "-c", loop], text=True) as churn:
+        yield from growth("Ten minutes of process churn", watch_memory(process.pid, churn))

@@ -1,0 +1,14 @@
+/* The CPU clocks that run the tick program. */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+struct clocks;
+
+/* `period` is the mean time between two ticks of a CPU, in nanoseconds. */
+struct clocks *clocks_new(const struct bpf_program *tick, uint64_t period, bool includes_idle);
+void clocks_free(struct clocks *clocks);
+
+/* Starts the CPU's, or starts them anew. -ENODEV, which is not reported, if it is offline. */
+int clocks_start(struct clocks *clocks, int cpu);
+void clocks_stop(struct clocks *clocks);
