@@ -26,7 +26,19 @@ struct cadence {
 	__u64 last_tick, due;
 };
 
+/* Reading user memory costs much the same for this many bytes as for one word. */
+#define WINDOW_SIZE 512
+#define NO_WINDOW 1
+#define CACHED_RULES 1024
+
+struct cached_rule {
+	__u64 address;
+	__u32 settings_serial, id;
+};
+
 struct draft {
+	__u64 window_start, window[WINDOW_SIZE / sizeof(__u64)];
+	struct cached_rule cached_rules[CACHED_RULES];
 	struct cadence cadence;
 	struct walk_state walk;
 	struct interpreted_frame list[MAX_INTERPRETED_FRAMES];
@@ -60,6 +72,22 @@ static __always_inline bool read_user(void *into, __u32 size, __u64 address)
 	return bpf_probe_read_user(into, size, (void *)address) == 0;
 }
 
+/* For words that have neighbours soon to be read, as on a stack. */
+__noinline int read_near(struct draft *draft, __u64 address, __u64 *word)
+{
+	__u64 start = address & ~(WINDOW_SIZE - 1ULL);
+
+	if (!draft || !word)
+		return false;
+	if (address % sizeof(*word))
+		return read_user(word, sizeof(*word), address);
+	if (start != draft->window_start)
+		draft->window_start =
+			read_user(draft->window, WINDOW_SIZE, start) ? start : NO_WINDOW;
+	*word = draft->window[address % WINDOW_SIZE / sizeof(*word)];
+	return start == draft->window_start;
+}
+
 /* Shows the verifier a bound that holds by construction. */
 static __always_inline __u64 at_most(__u64 value, __u64 limit)
 {
@@ -70,7 +98,7 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 	return value;
 }
 
-/* What a bpf_loop() callback is given. */
+/* What a bpf_loop() callback is given, and the walker. */
 struct loop {
 	const struct process_settings *process;
 	struct draft *draft;

@@ -64,7 +64,7 @@ static void identify_function(const struct vm_frame_list *list, struct draft *dr
 {
 	struct function_key *last = &draft->function.key;
 
-	read_user(&frame->function, sizeof(__u64), draft->next_frame + list->function);
+	read_near(draft, draft->next_frame + list->function, &frame->function);
 	frame->function &= ~FUNCTION_TAG_BITS;
 	if (frame->function != last->address) {
 		last->address = frame->function;
@@ -89,12 +89,11 @@ __noinline int read_next_frame(const struct vm_frame_list *list, struct draft *d
 	struct sample_record *record = &draft->record;
 	struct interpreted_frame *frame =
 		&draft->list[record->interpreted_frames % MAX_INTERPRETED_FRAMES];
-	__u64 at = draft->next_frame, caller, pc, anchor;
+	__u64 at = draft->next_frame, caller = 0, pc = 0, anchor = 0;
 	bool has_shims = list->flags & VM_HAS_SHIMS;
 
-	if (!read_user(&caller, sizeof(caller), at + list->caller) ||
-	    !read_user(&pc, sizeof(pc), at + list->pc) ||
-	    !read_user(&anchor, sizeof(anchor), at + list->anchor))
+	if (!read_near(draft, at + list->caller, &caller) ||
+	    !read_near(draft, at + list->pc, &pc) || !read_near(draft, at + list->anchor, &anchor))
 		return false;
 	if (has_shims && (__u8)anchor >= list->first_shim) {
 		*frame = (struct interpreted_frame){ .anchor = at };

@@ -12,38 +12,57 @@
 
 const volatile bool unwinds_by_rules;
 
-static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address)
+static __always_inline bool walk_read(const struct walker *walker, void *into, __u32 size,
+				      __u64 address)
 {
-	return read_user(into, size, address);
+	struct draft *draft = ((const struct loop *)walker->context)->draft;
+
+	if (size > sizeof(struct frame_record))
+		return read_user(into, size, address);
+	return read_near(draft, address, into) &&
+	       (size == sizeof(__u64) ||
+		read_near(draft, address + sizeof(__u64), (__u64 *)into + 1));
+}
+
+static __u32 cached_rule_id(const struct loop *loop, __u64 address)
+{
+	struct cached_rule *cached =
+		&loop->draft->cached_rules[(address ^ address >> 10) % CACHED_RULES];
+
+	if (cached->address != address || cached->settings_serial != loop->process->serial ||
+	    !cached->id)
+		*cached = (struct cached_rule){ address, loop->process->serial,
+						rule_id_in_process(loop->process, address) };
+	return cached->id;
 }
 
 static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u64 address)
 {
-	const struct process_settings *process = walker->context;
+	const struct loop *loop = walker->context;
 	const struct rule_arena *tables = bpf_map_lookup_elem(&arena, &(__u32){ 0 });
 
 	if (!tables)
 		return NULL;
 
-	const struct unwind_rule *rule =
-		&tables->rules[rule_id_in_process(process, address) % MAX_RULES];
+	const struct unwind_rule *rule = &tables->rules[cached_rule_id(loop, address) % MAX_RULES];
 
 	if (rule->kind == RULE_MANAGED && walker->state->is_behind_entry_frame)
-		return &tables->rules[process->trampoline_rule % MAX_RULES];
+		return &tables->rules[loop->process->trampoline_rule % MAX_RULES];
 	return rule->kind == RULE_CFA && (rule->flags & ONLY_IN_CALLS) && walker->state->pc_is_exact
 		       ? NULL
 		       : rule;
 }
 
-static __always_inline struct walker walker_of(const struct process_settings *process,
-					       struct draft *draft)
+static __always_inline struct walker walker_of(const struct loop *loop)
 {
-	return (struct walker){ &draft->walk,
-				(__u64 *)draft->tail,
-				&process->vm,
-				draft->list,
-				draft->record.interpreted_frames,
-				process };
+	return (struct walker){
+		.state = &loop->draft->walk,
+		.frames = (__u64 *)loop->draft->tail,
+		.vm = &loop->process->vm,
+		.interpreted = loop->draft->list,
+		.interpreted_count = loop->draft->record.interpreted_frames,
+		.context = loop,
+	};
 }
 
 __noinline int take_step(const struct process_settings *process, struct draft *draft)
@@ -51,7 +70,8 @@ __noinline int take_step(const struct process_settings *process, struct draft *d
 	if (!process || !draft)
 		return false;
 
-	struct walker walker = walker_of(process, draft);
+	struct loop loop = { process, draft };
+	struct walker walker = walker_of(&loop);
 
 	return walk_step(&walker);
 }
@@ -72,7 +92,8 @@ __noinline int walk_user_stack(const struct process_settings *process, struct dr
 	if (!process || !draft)
 		return 0;
 
-	struct walker walker = walker_of(process, draft);
+	struct loop loop = { process, draft };
+	struct walker walker = walker_of(&loop);
 	struct sample_record *record = &draft->record;
 	struct walk_state *walk = &draft->walk;
 
@@ -83,7 +104,7 @@ __noinline int walk_user_stack(const struct process_settings *process, struct dr
 		if (record->vm.exit_fp)
 			walk_move_to_exit_frame(walk);
 	}
-	bpf_loop(MAX_WALK_STEPS, walk_callback, &(struct loop){ process, draft }, 0);
+	bpf_loop(MAX_WALK_STEPS, walk_callback, &loop, 0);
 	record->walked_frames = walk->count;
 	record->walk_end = walk->end;
 	return 0;

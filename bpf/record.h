@@ -15,7 +15,7 @@
 #define MAX_PART_SIZE 16384
 /* Enough to reach past the registers that frameless stubs save. */
 #define STACK_TOP_WORDS 6
-#define STACKMAP_BUCKETS 2048
+#define STACKMAP_BUCKETS 1024
 #define MAX_PROCESSES 32768
 #define MAX_CGROUP_DEPTH 32
 
@@ -46,7 +46,8 @@ struct process_settings {
 	/* The loader's own descriptor of the process's perf map. */
 	__u32 code_map_fd;
 	__u32 ranges_id;
-	__u64 trampoline_rule; /* of the VM's code between native code and a callback */
+	__u32 serial;	       /* no other settings have the same */
+	__u32 trampoline_rule; /* of the VM's code between native code and a callback */
 	struct code_range ranges[MAX_RANGES]; /* in order */
 };
 
@@ -70,6 +71,9 @@ struct walk_state {
 	__u64 pc;
 	__u64 next_exit_fp; /* where the native frames should lead; or zero */
 	__u64 next_exit_pc;
+	/* What lies above the innermost managed function, or else above sp; or the link register.
+	 */
+	__u64 stack_top[STACK_TOP_WORDS];
 	__u32 count;
 	__u32 count_before_managed;
 	__u32 interpreted_left; /* frames whose anchors are still above */
@@ -143,7 +147,7 @@ struct sample_record {
 	__u64 user_pc;	 /* zero for a task that has no user context */
 	__u64 user_sp;
 	__u64 user_fp;
-	__u64 stack_top[STACK_TOP_WORDS]; /* or, where there is one, the link register */
+	__u64 stack_top[STACK_TOP_WORDS]; /* as the walk left it */
 
 	/* The ids say which settings were in force, as the loader may have changed them since. */
 	__u32 vm_id;
@@ -180,5 +184,5 @@ struct lost_key {
 
 _Static_assert(sizeof(struct process_settings) == 312 + 24 * MAX_RANGES, "no implicit padding");
 _Static_assert(sizeof(struct sample_record) == 256, "no implicit padding");
-_Static_assert(sizeof(struct stack_copy) == 200, "no implicit padding");
+_Static_assert(sizeof(struct stack_copy) == 248, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

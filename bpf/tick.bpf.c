@@ -37,13 +37,9 @@ struct {
 	__type(value, struct process_settings);
 } settings SEC(".maps");
 
-/* How many executable pages each process had at its last tick. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_PROCESSES / 2);
-	__type(key, __u32);
-	__type(value, __u64);
-} code_pages SEC(".maps");
+/* How many executable pages a process had at its last tick. Pids that share a slot cost wake-ups.
+ */
+static __u32 code_pages[MAX_PROCESSES];
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -112,11 +108,11 @@ static void read_vm(struct task_struct *task, const struct process_settings *pro
 /* Returns whether the stackmap is to take the native frames. */
 static bool capture_user(struct task_struct *task, struct draft *draft)
 {
-
 	struct sample_record *record = &draft->record;
 	const struct process_settings *process =
 		bpf_map_lookup_elem(&settings, &record->header.pid);
 
+	draft->window_start = NO_WINDOW;
 	record->program = program_fingerprint(task->mm->start_code, task->mm->end_code,
 					      task->mm->start_stack);
 	take_registers((void *)bpf_task_pt_regs(task), &draft->walk, record);
@@ -147,13 +143,10 @@ static bool capture_user(struct task_struct *task, struct draft *draft)
 /* New code is worth a prompt look: it may be a VM starting, or a file about to vanish. */
 static bool code_changed(struct task_struct *task, __u32 pid)
 {
-	__u64 pages = task->mm->exec_vm;
-	__u64 *known = bpf_map_lookup_elem(&code_pages, &pid);
+	__u32 *slot = &code_pages[pid % MAX_PROCESSES], before = *slot;
 
-	if (known && *known == pages)
-		return false;
-	bpf_map_update_elem(&code_pages, &pid, &pages, BPF_ANY);
-	return true;
+	*slot = task->mm->exec_vm ^ pid << 12;
+	return *slot != before;
 }
 
 /* A loader that has had work comes back by itself for the next batch. */
@@ -225,13 +218,15 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 		.user_stack.id = -1,
 	};
 	record->skipped_ticks = count_skipped_ticks(task, record->header.time, &draft->cadence);
-	BPF_CORE_READ_STR_INTO(&record->process_name, task, group_leader, comm);
+	bpf_probe_read_kernel_str(record->process_name, COMM_SIZE, task->group_leader->comm);
 	bpf_get_current_comm(record->thread_name, COMM_SIZE);
 
 	/* During exec the registers belong to one program and the memory to another. */
 	if (task->mm && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
 		bool wants_stackmap = capture_user(task, draft);
 
+		__builtin_memcpy(record->stack_top, draft->walk.stack_top,
+				 sizeof(record->stack_top));
 		size = record->walked_frames * sizeof(__u64);
 		if (wants_stackmap)
 			size += capture_stack(ctx, draft, size, BPF_F_USER_STACK,

@@ -128,7 +128,7 @@ static inline bool walk_cross_entry_frame(const struct walker *walker, __u64 fp)
 {
 	struct walk_state *state = walker->state;
 	const struct vm_entry_frames *entries = &walker->vm->entries;
-	struct frame_record record;
+	struct frame_record record = { 0 };
 	__u64 link = 0;
 
 	/* While the frame is being built, it has no link yet. */
@@ -158,7 +158,7 @@ static inline bool walk_cross_entry_frame(const struct walker *walker, __u64 fp)
 static inline bool walk_is_at_callback_edge(const struct walker *walker, __u64 fp,
 					    struct frame_record record)
 {
-	__u64 link;
+	__u64 link = 0;
 
 	return walker->vm->entries.test == VM_ENTRY_BY_RETURN_ADDRESS && !walker->state->count &&
 	       !walker->state->next_exit_fp && !record.return_address &&
@@ -177,7 +177,7 @@ static inline bool walk_tests_as_entry(const struct walker *walker, enum vm_entr
 
 static inline bool walk_has_entry_marker(const struct walker *walker, __u64 fp)
 {
-	__u64 marker;
+	__u64 marker = 0;
 
 	return walker->vm->entries.test == VM_ENTRY_BY_MARKER &&
 	       fp > walker->state->registers[REGISTER_SP] &&
@@ -201,7 +201,7 @@ static inline bool walk_step_managed(const struct walker *walker)
 {
 	struct walk_state *state = walker->state;
 	__u64 fp = state->registers[REGISTER_FP];
-	struct frame_record record;
+	struct frame_record record = { 0 };
 
 	if (fp && fp == state->next_exit_fp)
 		return walk_reach_exit_frame(walker);
@@ -235,7 +235,7 @@ static inline bool walk_step_frame_pointer(const struct walker *walker, __u8 fla
 {
 	struct walk_state *state = walker->state;
 	__u64 fp = state->registers[REGISTER_FP], sp = state->registers[REGISTER_SP];
-	struct frame_record record;
+	struct frame_record record = { 0 };
 
 	if ((flags & LEAF_IS_FRAMELESS) && state->pc_is_exact) {
 		if (HAS_LINK_REGISTER)
@@ -318,7 +318,7 @@ static inline bool walk_step_cfa(const struct walker *walker, const struct unwin
 static inline bool walk_step_signal(const struct walker *walker)
 {
 	struct walk_state *state = walker->state;
-	__u64 saved = state->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET, sp, pc;
+	__u64 saved = state->registers[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET, sp = 0, pc = 0;
 
 	if (!walk_read(walker, &sp, sizeof(sp), saved + signal_place(REGISTER_SP) * sizeof(sp)) ||
 	    !walk_read(walker, &pc, sizeof(pc), saved + SIGNAL_PC_PLACE * sizeof(pc)))
@@ -377,11 +377,15 @@ static inline bool walk_meet_managed(const struct walker *walker)
 {
 	struct walk_state *state = walker->state;
 
-	/* Native code may call generated code, such as a regular expression's, with no entry frame.
-	 */
+	/* Generated code, such as a regular expression's, may have no entry frame. */
 	if (walker->vm->entries.test == VM_ENTRY_BY_MARKER &&
 	    state->registers[REGISTER_FP] < state->next_exit_fp)
 		return walk_step_frame_pointer(walker, 0);
+	/* It called out with no exit frame, from a frame that may hide its own callers. */
+	if (state->count && !state->next_exit_fp &&
+	    !walk_read(walker, state->stack_top, sizeof(state->stack_top),
+		       state->registers[REGISTER_FP] + sizeof(__u64)))
+		return walk_fail(walker, WALK_UNREADABLE);
 	walk_enter_managed(state, state->count ? state->count - 1 : 0);
 	return true;
 }

@@ -22,8 +22,8 @@ static __always_inline void take_registers(const bpf_user_pt_regs_t *regs, struc
 	bpf_probe_read_kernel(walk->registers, XSP * sizeof(__u64),
 			      &regs->regs[FIRST_DWARF_REGISTER]);
 	record->is_32_bit = (regs->pstate & IN_32_BIT_STATE) != 0;
-	record->stack_top[0] = walk->registers[X30] & CODE_ADDRESS_MASK;
+	walk->stack_top[0] = walk->registers[X30] & CODE_ADDRESS_MASK;
 	if (record->is_32_bit)
-		bpf_probe_read_kernel(record->stack_top, sizeof(__u64),
+		bpf_probe_read_kernel(walk->stack_top, sizeof(__u64),
 				      &regs->regs[LINK_REGISTER_OF_32_BITS]);
 }

@@ -12,13 +12,15 @@ from collections.abc import Callable, Generator, Iterator
 from figure import Figure, print_heading, print_row, spread
 from programs import (LOADS, NODE_FLAGS, ROOT, WORKLOADS, compile_dart, find_vm, running,
                       tricklers)
-from tools import BPFTRACE, FLOOR, OURS, PERF_DWARF, PERF_FP, Stacks, Tool, megabytes_written
+from tools import (BPFTRACE, FLOOR, OURS, OURS_WITHOUT_LINES, PERF_DWARF, PERF_FP, Stacks, Tool,
+                   megabytes_written)
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 RATES = [99, 999]
 SECONDS = 5
 WARM_UP_SECONDS = 3
-TOOLS = [OURS, PERF_FP, PERF_DWARF, BPFTRACE, FLOOR]
+RIVALS = [PERF_FP, PERF_DWARF, BPFTRACE]
+TOOLS = [OURS, OURS_WITHOUT_LINES, *RIVALS, FLOOR]
 DEMO = ROOT / "tools" / "demo.dart"
 
 # The program's own main, or the start of another thread.
@@ -118,7 +120,7 @@ def print_results(label: str, results: dict[Tool, list[Result]], unprofiled: lis
         usual = Result(*map(statistics.median, zip(*map(dataclasses.astuple, runs))))
         slowdown = slowdowns([run.pace for run in runs], unprofiled)
         print_row(label, tool.name, f"{usual.cpu:.2f}",
-                  spread(cpu_ratios(results, tool)) if tool not in (OURS, FLOOR) else "",
+                  spread(cpu_ratios(results[OURS], runs)) if tool in RIVALS else "",
                   f"{usual.resident:.0f} + {usual.maps:.0f}",
                   spread(slowdown, 1) if slowdown else "", f"{usual.first_sample:.2f}",
                   f"{usual.written:.2f}",
@@ -126,16 +128,17 @@ def print_results(label: str, results: dict[Tool, list[Result]], unprofiled: lis
         label = ""
 
 
-def cpu_ratios(results: dict[Tool, list[Result]], tool: Tool) -> list[float]:
-    return [ours.cpu / its.cpu for ours, its in zip(results[OURS], results[tool])]
+def cpu_ratios(ours: list[Result], theirs: list[Result]) -> list[float]:
+    return [our.cpu / their.cpu for our, their in zip(ours, theirs)]
 
 
 def judge(name: str, rate: int, results: dict[Tool, list[Result]],
           unprofiled: list[float]) -> Iterator[Figure]:
     if rate == 999 and name.startswith(("Dart", "Python")):
         for tool, limit in (PERF_FP, 0.5), (PERF_DWARF, 0.25):
-            yield Figure(f"{name}: CPU over that of {tool.name}",
-                         statistics.median(cpu_ratios(results, tool)), "x", limit)
+            for ours, how in (OURS, ""), (OURS_WITHOUT_LINES, ", with no source lines"):
+                yield Figure(f"{name}: CPU over that of {tool.name}{how}",
+                             statistics.median(cpu_ratios(results[ours], results[tool])), "x", limit)
         yield Figure(f"{name}: peak resident memory", max(run.resident for run in results[OURS]),
                      "MB", 40)
     if rate == 99 and all(unprofiled):

@@ -1,6 +1,5 @@
 """The kernel's time for a tick, as the interrupted thread feels it."""
 
-import contextlib
 import os
 import statistics
 from collections.abc import Iterator
@@ -9,23 +8,22 @@ from figure import Figure, print_heading, print_row, spread
 from programs import LOADS, Process, build, target
 from tools import BPFTRACE, EMPTY, FLOOR, OURS, PERF_DWARF, PERF_FP, Tool
 
-ROUNDS = 7
-RATE = 999
-MILLISECONDS = 1500
-# Longer than this, the thread was not interrupted but preempted.
-MAX_GAP = 50_000
+ROUNDS = 5
+# So high that most of the thread's interruptions are ticks.
+RATE = 9999
 
 
 def gaps(spinner: Process, milliseconds: int) -> list[int]:
     assert spinner.stdin and spinner.stdout
     print(milliseconds, file=spinner.stdin, flush=True)
-    return [gap for gap in map(int, spinner.stdout.readline().split()) if gap < MAX_GAP]
+    return list(map(int, spinner.stdout.readline().split()))
 
 
-def microseconds_a_tick(spinner: Process, tool: Tool | None) -> float:
-    with tool.sampling([spinner.pid], RATE) if tool else contextlib.nullcontext():
-        gaps(spinner, 200)
-        return sum(gaps(spinner, MILLISECONDS)) / (RATE * MILLISECONDS)
+def microseconds_a_tick(spinner: Process, tool: Tool) -> float:
+    """The median gap in the quietest of many short spells, as a shared core is at times slower."""
+    with tool.sampling([spinner.pid], RATE):
+        gaps(spinner, 150)
+        return min(statistics.median(gaps(spinner, 10)) for _ in range(100)) / 1000
 
 
 def tick_costs() -> Iterator[Figure]:
@@ -34,9 +32,8 @@ def tick_costs() -> Iterator[Figure]:
     with target([build(LOADS / "interrupted.c")]) as spinner:
         os.sched_setaffinity(spinner.pid, [max(os.sched_getaffinity(0))])
         for _ in range(ROUNDS):
-            background = microseconds_a_tick(spinner, None)
             for tool in tools:
-                costs[tool].append(microseconds_a_tick(spinner, tool) - background)
+                costs[tool].append(microseconds_a_tick(spinner, tool) )
 
     def beyond_interrupt(tool: Tool) -> list[float]:
         return [cost - empty for cost, empty in zip(costs[tool], costs[EMPTY])]

@@ -71,12 +71,14 @@ class Perf(Tool):
 
 
 class Bpftrace(Tool):
+    """Without its cache of symbols, it would take minutes to print."""
+
     name = "bpftrace"
 
     def command(self, pids: Sequence[int], rate: int) -> list[str]:
         name = pathlib.Path(f"/proc/{pids[0]}/comm").read_text().strip()
         wanted = f'comm == "{name}"' if pids[1:] else f"pid == {pids[0]}"
-        return ["bpftrace", "-e",
+        return ["env", "BPFTRACE_CACHE_USER_SYMBOLS=1", "bpftrace", "-e",
                 f"profile:hz:{rate} /{wanted}/ {{ @[kstack, ustack] = count(); }}"]
 
     def finish(self) -> Outcome:
@@ -106,6 +108,7 @@ def megabytes_written(outcome: Outcome) -> float:
 
 
 OURS = Vmprof("vmprof-bpf", "out.html", "out.pb.gz")
+OURS_WITHOUT_LINES = Vmprof("the same, no source lines", "out.folded")
 PERF_FP = Perf("perf -g", "fp")
 PERF_DWARF = Perf("perf DWARF", "dwarf")
 BPFTRACE = Bpftrace()

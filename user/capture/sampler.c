@@ -254,6 +254,7 @@ struct tick sampler_tick(struct sampler *sampler, const struct sample_record *re
 		.is_unwound = sampler->bpf->rodata->unwinds_by_rules &&
 			      record->walk_end != WALK_NOT_TAKEN,
 		.walk_end = record->walk_end,
+		.stack_top = record->stack_top,
 		.interpreted = interpreted,
 		.copy = (const void *)(interpreted + record->interpreted_frames),
 	};

@@ -25,6 +25,7 @@ struct tick {
 	struct addresses kernel, user, walked;
 	bool is_unwound; /* by rules, so that `user` is empty */
 	enum walk_end walk_end;
+	const __u64 *stack_top;
 	const struct interpreted_frame *interpreted;
 	const struct stack_copy *copy; /* for WALK_WANTS_RULE */
 };

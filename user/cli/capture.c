@@ -33,6 +33,7 @@ struct capture {
 	struct sampler *sampler;
 	struct sideband *sideband;
 	struct binary_cache *binaries;
+	struct line_queue *lines;
 	struct process_table *processes;
 	struct timeline *timeline;
 	int hotplug_fd;
@@ -103,6 +104,7 @@ int capture_new(const struct options *options, struct capture **out)
 	*capture = (struct capture){
 		.options = options,
 		.profile = profile,
+		.lines = line_queue_new(profile),
 		.hotplug_fd = -1,
 		.command.exit_status = -1,
 		.listed = g_hash_table_new_full(NULL, NULL, close_pidfd, NULL),
@@ -124,15 +126,21 @@ int capture_new(const struct options *options, struct capture **out)
 	return err;
 }
 
+static void free_sampling(struct capture *capture)
+{
+	g_clear_pointer(&capture->timeline, timeline_free);
+	g_clear_pointer(&capture->processes, process_table_free);
+	g_clear_pointer(&capture->sideband, sideband_free);
+	g_clear_pointer(&capture->sampler, sampler_free);
+}
+
 void capture_free(struct capture *capture)
 {
 	if (!capture)
 		return;
-	timeline_free(capture->timeline);
-	process_table_free(capture->processes);
+	free_sampling(capture);
+	line_queue_free(capture->lines);
 	binary_cache_free(capture->binaries);
-	sideband_free(capture->sideband);
-	sampler_free(capture->sampler);
 	g_hash_table_unref(capture->listed);
 	close(capture->hotplug_fd);
 	events_clear(&capture->events);
@@ -195,8 +203,10 @@ static int start(struct capture *capture)
 	if (err)
 		return err;
 	capture->sideband = sideband_new();
-	capture->processes = process_table_new(capture->sampler, capture->binaries,
-					       capture->profile, options->sampling.scope);
+	capture->processes =
+		process_table_new((struct process_context){ capture->sampler, capture->binaries,
+							    capture->profile, capture->lines },
+				  options->sampling.scope);
 	capture->timeline = timeline_new(capture->sampler, capture->sideband, capture->processes,
 					 capture->profile);
 	capture->hotplug_fd = hotplug_open();
@@ -283,7 +293,7 @@ static void end_interval(struct capture *capture, int64_t now)
 {
 	struct profile *profile = capture->profile;
 
-	timeline_close_interval(capture->timeline);
+	line_queue_resolve(capture->lines);
 	profile->duration = now - capture->interval_start;
 	profile->start_time =
 		clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_MONOTONIC) - capture->interval_start);
@@ -321,6 +331,8 @@ static void sample(struct capture *capture)
 		if (now >= deadline)
 			break;
 		if (now >= next_interval) {
+			timeline_close_interval(capture->timeline);
+			process_table_close_interval(capture->processes);
 			end_interval(capture, now);
 			client->take_profile(client->context, capture->profile);
 			profile_empty(capture->profile);
@@ -362,10 +374,13 @@ int capture_run(struct capture *capture, const struct capture_client *client)
 
 	clocks_stop(sampler_clocks(capture->sampler));
 	timeline_advance(capture->timeline);
-	process_table_finish_all(capture->processes);
-	end_interval(capture, stopped);
+	timeline_close_interval(capture->timeline);
 	if (capture->options->command)
 		account_for_command(capture);
+	/* Reading DWARF is the peak of memory, so all else goes first. */
+	free_sampling(capture);
+	malloc_trim(0);
+	end_interval(capture, stopped);
 	client->take_profile(client->context, capture->profile);
 	return 0;
 }

@@ -46,7 +46,7 @@ static void adopt_32_bit_chain(struct process *process, struct tick *tick)
 	static __u64 caller;
 
 	if (HAS_LINK_REGISTER) {
-		caller = arm32_caller(process, tick->record->user_pc, tick->record->stack_top[0]);
+		caller = arm32_caller(process, tick->record->user_pc, tick->stack_top[0]);
 		tick->walked = (struct addresses){ &caller, caller != 0 };
 		caller = (caller - 1) | WALK_EXACT; /* its call has been checked */
 	} else if (tick->user.count) {

@@ -171,6 +171,5 @@ static void count_lost(void *context, const struct lost_key *process, uint64_t c
 void timeline_close_interval(struct timeline *timeline)
 {
 	sampler_report_lost(timeline->sampler, count_lost, timeline);
-	process_table_close_interval(timeline->processes);
 	g_hash_table_remove_all(timeline->kernel_frames);
 }

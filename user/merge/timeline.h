@@ -11,5 +11,5 @@ void timeline_free(struct timeline *timeline);
 
 /* Takes one batch. Returns how long to wait for the next, or zero to wait for a signal. */
 int64_t timeline_advance(struct timeline *timeline);
-/* Completes the profile, which may then be emptied. */
+/* Counts the lost ticks, and forgets the profile's frames. */
 void timeline_close_interval(struct timeline *timeline);

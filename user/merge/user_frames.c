@@ -21,6 +21,7 @@ struct merge {
 
 	struct addresses callers; /* those not yet pushed */
 	enum walk_end end;
+	const __u64 *stack_top;
 	bool is_unwound; /* by rules, so that no native frame is skipped unmarked */
 };
 
@@ -177,10 +178,10 @@ static void push_tag(struct merge *merge, struct vm_native_run run)
 /* Without entry frames, it may be native code that calls generated code. */
 static struct site *caller_on_stack(const struct merge *merge, size_t index)
 {
-	struct site *site = site_of(merge, merge->record->stack_top[index] & WALK_ADDRESS_MASK);
+	struct site *site = site_of(merge, merge->stack_top[index] & WALK_ADDRESS_MASK);
 
 	if (!site || site->is_managed)
-		return site;
+		return site && sites_ends_live_call(merge->sites, site) ? site : NULL;
 	return !index && !(merge->vm && merge->vm->descriptor.entries.test) &&
 			       sites_ends_call(merge->sites, site)
 		       ? site
@@ -189,7 +190,7 @@ static struct site *caller_on_stack(const struct merge *merge, size_t index)
 
 /*
  * Above the stack pointer of a function with no frame lie only the registers that it saved and then
- * its return address, so nothing found there is stale.
+ * its return address, so the first word there that follows a call is its caller's.
  */
 static void push_hidden_callers(const struct merge *merge)
 {
@@ -276,7 +277,11 @@ static void push_leaf_caller(struct merge *merge)
 	push_next(merge);
 	skip_word(merge);
 	/* If the junk's record was its only one, as in a write barrier, its caller is hidden. */
-	if (site && sites_frame_state(merge->sites, site, true) == VM_FRAME_SET_UP)
+	if (!site || sites_frame_state(merge->sites, site, true) != VM_FRAME_SET_UP)
+		return;
+	if (merge->is_unwound)
+		push_hidden_callers(merge);
+	else
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 }
 
@@ -310,7 +315,6 @@ static void push_innermost_frames(struct merge *merge)
 		push_managed_leaf(merge);
 	else if (!merge->vm)
 		push_leaf(merge);
-
 	else if (in_managed_code &&
 		 (record->user_fp == record->vm.exit_fp || record->user_sp > record->vm.exit_fp))
 		push_leaf_at_exit_frame(merge);
@@ -340,8 +344,8 @@ void push_user_frames(struct stack_builder *stack, struct process *process, stru
 		.sites = &process->sites,
 		.record = tick->record,
 		.leaf = sites_at(&process->sites, tick->record->user_pc),
-
 		.end = tick->walk_end,
+		.stack_top = tick->stack_top,
 		.is_unwound = tick->is_unwound,
 	};
 

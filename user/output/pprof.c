@@ -199,7 +199,7 @@ int write_pprof(const struct profile *profile, FILE *out)
 	g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
 	struct encoder encoder = {
 		{ compress_bytes },
-		gzdopen(dup(fileno(out)), "wb"),
+		gzdopen(dup(fileno(out)), "wb1"),
 		profile,
 		strings,
 		functions,

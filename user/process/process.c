@@ -28,8 +28,10 @@ static struct process *create(const struct process_context *context, struct iden
 
 static void publish_settings(struct process *process)
 {
+	static uint32_t last_serial;
 	struct process_settings settings = {
 		.program = process->program,
+		.serial = ++last_serial,
 		.vm_id = process->probe.id,
 		.code_map_id = process->code_map.id,
 		.code_map_fd = process->code_map.fd,

@@ -32,14 +32,13 @@ static void finish(void *process)
 	process_finish(process);
 }
 
-struct process_table *process_table_new(struct sampler *sampler, struct binary_cache *binaries,
-					struct profile *profile, enum scope scope)
+struct process_table *process_table_new(struct process_context context, enum scope scope)
 {
 	struct process_table *table = g_new(struct process_table, 1);
 
+	context.rules = rule_store_new(sampler_rule_tables(context.sampler));
 	*table = (struct process_table){
-		.context = { sampler, binaries, profile, line_queue_new(profile),
-			     rule_store_new(sampler_rule_tables(sampler)) },
+		.context = context,
 		.scope = scope,
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, finish),
 		.endings = g_hash_table_new(NULL, NULL),
@@ -56,7 +55,6 @@ void process_table_free(struct process_table *table)
 	g_hash_table_unref(table->processes);
 	g_hash_table_unref(table->endings);
 	rule_store_free(table->context.rules);
-	line_queue_free(table->context.lines);
 	g_free(table);
 }
 
@@ -246,10 +244,4 @@ static void close_interval(void *pid, void *process, void *unused)
 void process_table_close_interval(struct process_table *table)
 {
 	g_hash_table_foreach(table->processes, close_interval, NULL);
-	line_queue_resolve(table->context.lines);
-}
-
-void process_table_finish_all(struct process_table *table)
-{
-	g_hash_table_remove_all(table->processes);
 }

@@ -11,8 +11,9 @@ struct table_wishes {
 	bool has_things_to_release;
 };
 
-struct process_table *process_table_new(struct sampler *sampler, struct binary_cache *binaries,
-					struct profile *profile, enum scope scope);
+/* It adds the rules to the context. */
+struct process_table *process_table_new(struct process_context context, enum scope scope);
+/* The processes add their last names and notes to the profile. */
 void process_table_free(struct process_table *table);
 
 /* Takes in a process that is running now, and readies it for its first tick. */
@@ -26,4 +27,3 @@ void process_table_add_function(struct process_table *table, const struct functi
 struct table_wishes process_table_end_batch(struct process_table *table);
 /* See process_close_interval(). */
 void process_table_close_interval(struct process_table *table);
-void process_table_finish_all(struct process_table *table);

@@ -26,6 +26,7 @@ void sites_init(struct sites *sites, struct profile *profile, struct line_queue 
 		.code_map = code_map,
 		.dump = dump,
 		.by_address = g_tree_new_full(compare_addresses, NULL, NULL, g_free),
+		.index = g_hash_table_new(NULL, NULL),
 	};
 }
 
@@ -33,6 +34,7 @@ void sites_clear(struct sites *sites)
 {
 	late_names_clear(&sites->late);
 	g_tree_destroy(sites->by_address);
+	g_hash_table_unref(sites->index);
 }
 
 static const struct module *module_of(struct sites *sites, const struct mapping *mapping)
@@ -181,12 +183,19 @@ static struct site *add_site(struct sites *sites, uint64_t address)
 			       .is_managed =
 				       span_contains(sites_managed_code(sites, address), address) };
 	g_tree_insert(sites->by_address, &site->address, site);
+	g_hash_table_insert(sites->index, GSIZE_TO_POINTER(address), site);
 	return site;
+}
+
+static void remove_site(struct sites *sites, struct site *site)
+{
+	g_hash_table_remove(sites->index, GSIZE_TO_POINTER(site->address));
+	g_tree_remove(sites->by_address, &site->address);
 }
 
 struct site *sites_at(struct sites *sites, uint64_t address)
 {
-	struct site *site = g_tree_lookup(sites->by_address, &address);
+	struct site *site = g_hash_table_lookup(sites->index, GSIZE_TO_POINTER(address));
 
 	if (site)
 		return site;
@@ -214,7 +223,7 @@ struct site *sites_at(struct sites *sites, uint64_t address)
 
 frame_id sites_bytecode_frame(struct sites *sites, uint64_t pc)
 {
-	const struct site *site = g_tree_lookup(sites->by_address, &pc);
+	const struct site *site = g_hash_table_lookup(sites->index, GSIZE_TO_POINTER(pc));
 	const struct code_entry *entry = site ? NULL : code_map_find(sites->code_map, pc);
 
 	if (entry)
@@ -251,6 +260,20 @@ bool sites_ends_call(struct sites *sites, struct site *site)
 		site->call = is_absent ? CALL_ABSENT : CALL_ENDS_HERE;
 	}
 	return site->call == CALL_ENDS_HERE;
+}
+
+bool sites_ends_live_call(struct sites *sites, struct site *site)
+{
+	struct target *target = &sites->live->target;
+	uint8_t bytes[MAX_CALL_SIZE];
+
+	if (site->live_call == CALL_UNCHECKED)
+		site->live_call = target->read(target, site->address + 1 - sizeof(bytes), bytes,
+					       sizeof(bytes)) &&
+						  !processor_ends_with_call(bytes)
+					  ? CALL_ABSENT
+					  : CALL_ENDS_HERE;
+	return site->live_call == CALL_ENDS_HERE;
 }
 
 static const char *find_entry_name(struct sites *sites, const struct site *site,
@@ -293,14 +316,14 @@ static void forget_named(struct sites *sites, struct span span)
 	for (struct site *site; (site = first_site_in(sites, span));) {
 		span.start = site->address + 1;
 		if (!site->awaits_name)
-			g_tree_remove(sites->by_address, &site->address);
+			remove_site(sites, site);
 	}
 }
 
 void sites_forget(struct sites *sites, struct span span)
 {
 	for (struct site *site; (site = first_site_in(sites, span));)
-		g_tree_remove(sites->by_address, &site->address);
+		remove_site(sites, site);
 }
 
 void sites_close_interval(struct sites *sites)
@@ -355,6 +378,6 @@ void sites_on_code_entry(void *context, const struct code_entry *entry)
 	for (struct site *site; (site = first_site_in(sites, entry->span));) {
 		if (site->awaits_name && !entry->time)
 			name_draft(sites, site->frame, site->address, entry);
-		g_tree_remove(sites->by_address, &site->address);
+		remove_site(sites, site);
 	}
 }

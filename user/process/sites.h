@@ -9,6 +9,12 @@
 
 #define EVERYWHERE ((struct span){ 0, UINT64_MAX })
 
+enum call_check {
+	CALL_UNCHECKED,
+	CALL_ENDS_HERE,
+	CALL_ABSENT
+};
+
 struct site {
 	uint64_t address;
 	frame_id frame; /* may be NO_FRAME */
@@ -18,11 +24,7 @@ struct site {
 	/* Filled in when first asked for: */
 	enum vm_frame frame_state;
 	const char *entry_name;
-	enum {
-		CALL_UNCHECKED,
-		CALL_ENDS_HERE,
-		CALL_ABSENT
-	} call;
+	enum call_check call, live_call;
 	/* The frame is a draft, which a perf-map line yet to come may name. */
 	bool awaits_name;
 };
@@ -36,6 +38,7 @@ struct sites {
 	struct late_names late;
 	struct vm *vm; /* or NULL */
 	GTree *by_address;
+	GHashTable *index; /* of the same, as a tree is slow to search */
 };
 
 void sites_init(struct sites *sites, struct profile *profile, struct line_queue *lines,
@@ -52,6 +55,8 @@ struct span sites_managed_code(const struct sites *sites, uint64_t address);
 enum vm_frame sites_frame_state(struct sites *sites, struct site *site, bool is_in_call);
 /* Whether a call can end at this site, as it must where a return address leads. */
 bool sites_ends_call(struct sites *sites, struct site *site);
+/* The same of generated code, as it is now. That is for a word that may be no return address. */
+bool sites_ends_live_call(struct sites *sites, struct site *site);
 /* The name of the entry that a tag points to, or NULL if nothing is there. */
 const char *sites_entry_name(struct sites *sites, const struct vm_activity *activity);
 

@@ -209,6 +209,7 @@ static void cut_at_stale_rules(const struct unwinder *unwinder, struct tick *tic
 bool unwinder_finish(struct unwinder *unwinder, struct tick *tick)
 {
 	static __u64 frames[MAX_WALKED_FRAMES];
+	static struct walk_state state;
 	static const struct vm_descriptor no_vm;
 	struct walk_vm vm = { unwinder->vm ? &unwinder->vm->descriptor : &no_vm, tick->interpreted,
 			      tick->record->interpreted_frames };
@@ -218,11 +219,9 @@ bool unwinder_finish(struct unwinder *unwinder, struct tick *tick)
 	if (tick->walk_end != WALK_WANTS_RULE)
 		return false;
 	memcpy(frames, tick->walked.at, tick->walked.count * sizeof(*frames));
-
-	struct walk_state state =
-		host_walk(tick->copy, vm, (struct rule_source){ find_rule, unwinder }, frames);
-
+	state = host_walk(tick->copy, vm, (struct rule_source){ find_rule, unwinder }, frames);
 	tick->walked = (struct addresses){ frames, state.count };
 	tick->walk_end = state.end;
+	tick->stack_top = state.stack_top;
 	return unwinder->ranges_id != before;
 }

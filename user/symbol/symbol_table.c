@@ -5,6 +5,8 @@
 #include "user/symbol/string_table.h"
 #include "vmmap/processor.h"
 
+/* Of the _start of old C libraries, which conda-forge builds with. They gave it no size. */
+#define OLD_START_SIZE 42
 #define MAX_ALIASES 32
 /* A million stubs can share one enormous name. */
 #define MAX_MADE_NAME_SIZE 256
@@ -98,8 +100,10 @@ static void add_functions(struct symbol_table *table, enum origin origin)
 	/* On 32-bit Arm, and only there, it marks a Thumb function, and is no part of the address.
 	 */
 	uint64_t mode_bit = table->object->machine == EM_ARM;
+	GElf_Ehdr header = { 0 };
 	GElf_Sym symbol;
 
+	gelf_getehdr(table->object->elf, &header);
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
 		int type = GELF_ST_TYPE(symbol.st_info);
 		struct function function = { symbol.st_value & ~mode_bit,
@@ -108,6 +112,8 @@ static void add_functions(struct symbol_table *table, enum origin origin)
 		bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC ||
 			       (type == STT_NOTYPE && symbol.st_size);
 
+		if (!function.size && function.start == header.e_entry)
+			function.size = OLD_START_SIZE;
 		if (is_code && symbol.st_name && symbol.st_shndx != SHN_UNDEF)
 			g_array_append_val(table->functions, function);
 	}
