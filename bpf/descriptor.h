@@ -58,8 +58,7 @@ enum vm_list_flags {
 	VM_FRAMES_RISE = 1 << 0, /* a callee's frame is above its caller's */
 	VM_FRAMES_FALL = 1 << 1,
 	VM_HAS_FUNCTIONS = 1 << 2,
-	/* `anchor` is a byte. From `first_shim` up, the frame runs nothing and is itself the
-	 * anchor. */
+	/* `anchor` is a byte. From `first_shim` up, the frame is nothing but an anchor. */
 	VM_HAS_SHIMS = 1 << 3,
 };
 

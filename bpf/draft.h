@@ -17,9 +17,9 @@
 #define MAX_FRAMES_SIZE ((MAX_WALKED_FRAMES + 2 * MAX_STACKMAP_FRAMES) * sizeof(__u64))
 #define MAX_COPY_SIZE (sizeof(struct stack_copy) + MAX_COPIED_PAGES * STACK_PAGE_SIZE)
 
-const volatile __u64 period;
+const volatile __u64 period; /* the mean time between two ticks */
 
-/* Of the ticks since a thread got the CPU. */
+/* When ticks came, and are due, since a thread got the CPU; see bpf/skipped.h. */
 struct cadence {
 	int thread;
 	__u64 switches;
@@ -28,7 +28,6 @@ struct cadence {
 
 /* Reading user memory costs much the same for this many bytes as for one word. */
 #define WINDOW_SIZE 512
-#define NO_WINDOW 1
 #define CACHED_RULES 1024
 
 struct cached_rule {
@@ -39,6 +38,7 @@ struct cached_rule {
 struct draft {
 	__u64 window_start, window[WINDOW_SIZE / sizeof(__u64)];
 	struct cached_rule cached_rules[CACHED_RULES];
+	__u32 settings_serial; /* as the tick began */
 	struct cadence cadence;
 	struct walk_state walk;
 	struct interpreted_frame list[MAX_INTERPRETED_FRAMES];
@@ -65,28 +65,6 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
-
-/* On failure it leaves zeros. */
-static __always_inline bool read_user(void *into, __u32 size, __u64 address)
-{
-	return bpf_probe_read_user(into, size, (void *)address) == 0;
-}
-
-/* For words that have neighbours soon to be read, as on a stack. */
-__noinline int read_near(struct draft *draft, __u64 address, __u64 *word)
-{
-	__u64 start = address & ~(WINDOW_SIZE - 1ULL);
-
-	if (!draft || !word)
-		return false;
-	if (address % sizeof(*word))
-		return read_user(word, sizeof(*word), address);
-	if (start != draft->window_start)
-		draft->window_start =
-			read_user(draft->window, WINDOW_SIZE, start) ? start : NO_WINDOW;
-	*word = draft->window[address % WINDOW_SIZE / sizeof(*word)];
-	return start == draft->window_start;
-}
 
 /* Shows the verifier a bound that holds by construction. */
 static __always_inline __u64 at_most(__u64 value, __u64 limit)

@@ -1,7 +1,7 @@
 /* The kernel fields that the programs read. libbpf relocates each one to the running kernel. */
 #pragma once
 
-#include "bpf/draft.h"
+#include "bpf/user_memory.h"
 
 #include <linux/bpf_perf_event.h>
 

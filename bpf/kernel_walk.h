@@ -1,8 +1,8 @@
 /* The walker of bpf/walk.h at a tick, and the copy of the stack with which the loader goes on. */
 #pragma once
 
-#include "bpf/draft.h"
 #include "bpf/rule_tables.h"
+#include "bpf/user_memory.h"
 #include "bpf/walk.h"
 
 /* Unwind data may still point below sp, to a register that was just popped. */
@@ -17,7 +17,7 @@ static __always_inline bool walk_read(const struct walker *walker, void *into, _
 {
 	struct draft *draft = ((const struct loop *)walker->context)->draft;
 
-	if (size > sizeof(struct frame_record))
+	if (size != sizeof(__u64) && size != sizeof(struct frame_record))
 		return read_user(into, size, address);
 	return read_near(draft, address, into) &&
 	       (size == sizeof(__u64) ||
@@ -29,9 +29,9 @@ static __u32 cached_rule_id(const struct loop *loop, __u64 address)
 	struct cached_rule *cached =
 		&loop->draft->cached_rules[(address ^ address >> 10) % CACHED_RULES];
 
-	if (cached->address != address || cached->settings_serial != loop->process->serial ||
+	if (cached->address != address || cached->settings_serial != loop->draft->settings_serial ||
 	    !cached->id)
-		*cached = (struct cached_rule){ address, loop->process->serial,
+		*cached = (struct cached_rule){ address, loop->draft->settings_serial,
 						rule_id_in_process(loop->process, address) };
 	return cached->id;
 }

@@ -39,6 +39,7 @@ enum scope {
 
 /* The loader's instructions for one process. An id of zero turns its part off. */
 struct process_settings {
+	__u64 serial;  /* no other settings have the same */
 	__u64 program; /* they hold for this one only */
 	struct vm_descriptor vm;
 	__u32 vm_id;
@@ -46,8 +47,7 @@ struct process_settings {
 	/* The loader's own descriptor of the process's perf map. */
 	__u32 code_map_fd;
 	__u32 ranges_id;
-	__u32 serial;	       /* no other settings have the same */
-	__u32 trampoline_rule; /* of the VM's code between native code and a callback */
+	__u64 trampoline_rule; /* of the VM's code between native code and a callback */
 	struct code_range ranges[MAX_RANGES]; /* in order */
 };
 
@@ -59,9 +59,9 @@ enum walk_end {
 	WALK_BROKEN, /* the stack holds what no call could have put there */
 	WALK_UNREADABLE,
 	WALK_TOO_DEEP,
+	WALK_STALE,
 	/* Only the loader finds these: */
 	WALK_PAST_COPY,
-	WALK_STALE,
 	WALK_IN_32_BITS,
 };
 
@@ -71,13 +71,12 @@ struct walk_state {
 	__u64 pc;
 	__u64 next_exit_fp; /* where the native frames should lead; or zero */
 	__u64 next_exit_pc;
-	/* What lies above the innermost managed function, or else above sp; or the link register.
-	 */
+	/* The words above the innermost managed function, or above sp; or the link register. */
 	__u64 stack_top[STACK_TOP_WORDS];
 	__u32 count;
 	__u32 count_before_managed;
 	__u32 interpreted_left; /* frames whose anchors are still above */
-	__u32 padding;
+	__u32 has_met_managed;
 	__u16 known_registers;
 	__u8 end; /* enum walk_end */
 	__u8 pc_is_exact;
@@ -182,7 +181,7 @@ struct lost_key {
 	char process_name[COMM_SIZE];
 };
 
-_Static_assert(sizeof(struct process_settings) == 312 + 24 * MAX_RANGES, "no implicit padding");
+_Static_assert(sizeof(struct process_settings) == 320 + 24 * MAX_RANGES, "no implicit padding");
 _Static_assert(sizeof(struct sample_record) == 256, "no implicit padding");
 _Static_assert(sizeof(struct stack_copy) == 248, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

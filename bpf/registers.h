@@ -1,5 +1,4 @@
-/* The walker keeps sixteen registers. Each processor's header says which, and how calls use them.
- */
+/* The walker keeps sixteen registers. Each processor's header says which, and their roles. */
 #pragma once
 
 #include <linux/types.h>

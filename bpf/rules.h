@@ -22,8 +22,9 @@ enum rule_flags {
 	SAVES_BY_FP = 1 << 3,	    /* fp_offset and base_offset count from fp, not from the CFA */
 	SAVES_FP = 1 << 4,
 	SAVES_BASE = 1 << 5,
-	ONLY_IN_CALLS = 1 << 6,	    /* of a range: for an exact pc, the loader must be asked */
-				    /* Of RULE_FRAME_POINTER: */
+	ONLY_IN_CALLS = 1 << 6, /* of a range: for an exact pc, the loader must be asked */
+
+	/* Of RULE_FRAME_POINTER: */
 	IS_GUESS = 1 << 0,	    /* the function may have no frame, and then hides its caller */
 	NULL_FP_IS_ROOT = 1 << 1,   /* as in Go */
 	LEAF_IS_FRAMELESS = 1 << 2, /* unless it is in a call, its return address is at sp */

@@ -104,9 +104,9 @@ static bool is_wanted(struct task_struct *task, __u32 pid)
 __noinline int pid_in_scope(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct pid *pid = task->group_leader->thread_pid;
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
 
-	if (!pid || pid->level < loader_pid_level)
+	if (!pid || BPF_CORE_READ(pid, level) < loader_pid_level)
 		return OUT_OF_SCOPE;
 
 	struct upid upid = upid_at_loader_level(pid);

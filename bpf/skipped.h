@@ -9,14 +9,14 @@
 /* A CPU's two clocks do not tick evenly. */
 #define SLACK_PERIODS 3
 /* A longer silence is a hypervisor's doing, and no time of the thread's. */
-#define MAX_SILENCE 2000000
+#define MAX_SILENT_NANOSECONDS 2000000
 
 static __u32 count_skipped_ticks(const struct task_struct *task, __u64 now, struct cadence *cadence)
 {
 	__u64 switches = task->nvcsw + task->nivcsw;
 
 	if (cadence->thread != task->pid || cadence->switches != switches ||
-	    now - cadence->last_tick > MAX_SILENCE)
+	    now - cadence->last_tick > MAX_SILENT_NANOSECONDS)
 		*cadence =
 			(struct cadence){ .thread = task->pid, .switches = switches, .due = now };
 

@@ -37,8 +37,7 @@ struct {
 	__type(value, struct process_settings);
 } settings SEC(".maps");
 
-/* How many executable pages a process had at its last tick. Pids that share a slot cost wake-ups.
- */
+/* A hash of each process's id and count of executable pages, as of its last tick. */
 static __u32 code_pages[MAX_PROCESSES];
 
 struct {
@@ -120,8 +119,11 @@ static bool capture_user(struct task_struct *task, struct draft *draft)
 	record->user_sp = draft->walk.registers[REGISTER_SP];
 	record->user_fp = draft->walk.registers[REGISTER_FP];
 
-	if (!process || process->program != record->program)
+	draft->settings_serial = process ? process->serial : 0;
+	if (!process || process->program != record->program) {
 		process = &no_settings;
+		draft->settings_serial = 0;
+	}
 	record->vm_id = process->vm_id;
 	record->code_map_id = process->code_map_id;
 	record->ranges_id = process->ranges_id;
@@ -137,6 +139,13 @@ static bool capture_user(struct task_struct *task, struct draft *draft)
 
 	if (unwinds_by_rules || walks_managed)
 		walk_user_stack(process, draft);
+	/* The kernel gives the memory of replaced settings to the next ones at once. */
+	if (process->serial != draft->settings_serial) {
+		record->walked_frames = record->interpreted_frames = 0;
+		record->vm_id = record->code_map_id = record->is_vm_thread = 0;
+		record->vm.exit_fp = 0;
+		record->walk_end = WALK_STALE;
+	}
 	return !unwinds_by_rules && (!walks_managed || record->vm.exit_fp);
 }
 

@@ -1,7 +1,7 @@
 /* Reads a VM's thread, as its descriptor directs. */
 #pragma once
 
-#include "bpf/draft.h"
+#include "bpf/user_memory.h"
 
 struct vm_thread {
 	__u64 thread_pointer;

@@ -75,7 +75,7 @@ static inline bool walk_push(const struct walker *walker, __u64 word)
 
 static inline void walk_enter_managed(struct walk_state *state, __u32 native_count)
 {
-	state->is_in_managed = true;
+	state->is_in_managed = state->has_met_managed = true;
 	state->count_before_managed = native_count;
 }
 
@@ -382,7 +382,7 @@ static inline bool walk_meet_managed(const struct walker *walker)
 	    state->registers[REGISTER_FP] < state->next_exit_fp)
 		return walk_step_frame_pointer(walker, 0);
 	/* It called out with no exit frame, from a frame that may hide its own callers. */
-	if (state->count && !state->next_exit_fp &&
+	if (state->count && !state->next_exit_fp && !state->has_met_managed &&
 	    !walk_read(walker, state->stack_top, sizeof(state->stack_top),
 		       state->registers[REGISTER_FP] + sizeof(__u64)))
 		return walk_fail(walker, WALK_UNREADABLE);

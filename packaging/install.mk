@@ -10,7 +10,8 @@ PAGES := $(wildcard docs/*.md)
 FILL_IN = sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|'
 REFRESH_LINKER = $(if $(DESTDIR)$(filter-out /usr /usr/local,$(PREFIX)),,/sbin/ldconfig)
 
-install: all
+install:
+	@$(BUILD_AS_OWNER) all
 	install -D $(BUILD)/vmprof-bpf "$(DESTDIR)$(BINARY)"
 	install -Dm644 docs/vmprof-bpf.1 "$(DESTDIR)$(MAN_PAGE)"
 	install -Dm644 packaging/completion.bash "$(DESTDIR)$(COMPLETION)"
@@ -23,7 +24,8 @@ install: all
 	$(REFRESH_LINKER)
 
 uninstall:
-	rm -f $(patsubst %,"$(DESTDIR)%",$(BINARY) $(MAN_PAGE) $(COMPLETION) $(UNIT) $(HEADER) \
-		$(PC_FILE) $(addprefix $(LIBDIR)/libvmmap.,so so.1 a) $(PAGES:docs/%=$(MANUAL)/%))
+	rm -f $(foreach file,BINARY MAN_PAGE COMPLETION UNIT HEADER PC_FILE,"$(DESTDIR)$($(file))") \
+		$(foreach ending,so so.1 a,"$(DESTDIR)$(LIBDIR)/libvmmap.$(ending)") \
+		$(foreach page,$(notdir $(PAGES)),"$(DESTDIR)$(MANUAL)/$(page)")
 	! test -d "$(DESTDIR)$(MANUAL)" || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(MANUAL)"
 	$(REFRESH_LINKER)

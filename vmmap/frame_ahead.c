@@ -11,7 +11,6 @@
 #define MAX_BRANCHES 64
 
 struct scan {
-
 	uint8_t bytes[WINDOW_SIZE];
 	bool was_seen[WINDOW_SIZE];
 	size_t size, branches[MAX_BRANCHES];
@@ -46,7 +45,6 @@ enum vm_frame frame_ahead(struct target *target, struct span function, uint64_t 
 
 	while (verdict == VM_FRAME_UNKNOWN && scan.branch_count)
 		verdict = follow(&scan, scan.branches[--scan.branch_count]);
-	/* Every path jumps away: to a tail call, the next bytecode's handler, or a shared epilogue.
-	 */
+	/* Every path jumps away: to a tail call, the next handler, or a shared epilogue. */
 	return verdict == VM_FRAME_UNKNOWN ? VM_FRAME_IN_DOUBT : verdict;
 }

@@ -84,8 +84,7 @@ struct vm_adapter {
 
 	/* The part of a mapping that is the VM's code. By default, what is in no ELF file. */
 	struct span (*managed_code)(const struct vm *vm, const struct target_mapping *mapping);
-	/* Turn a name from a code map, or from managed code in an ELF file, into that of a frame.
-	 */
+	/* These make a frame's name of one from a code map, or from an ELF file. */
 	struct vm_name (*code_map_name)(const struct vm *vm, const char *raw);
 	char *(*symbol_name)(const struct vm *vm, uint64_t address, const char *raw);
 	/* Names code of the VM's own that has no symbol or code-map line, or returns NULL. */

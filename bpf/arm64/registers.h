@@ -28,8 +28,7 @@ enum {
 #define REGISTER_BASE X19
 #define CALLEE_SAVED (BIT(X30) - BIT(X19))
 
-/* A call leaves its return address in a register, and the frame record may be anywhere in a frame.
- */
+/* A call leaves its return address in a register, and a frame record may be anywhere. */
 #define HAS_LINK_REGISTER 1
 #define REGISTER_LINK X30
 /* A signed return address has its signature above these. */

@@ -70,7 +70,11 @@ def cpu_seconds(pid):
 
 
 def wait_until_sampling(pid):
-    wait_until(lambda: re.search(r"link_type:\s+perf", descriptor_facts(pid)))
+    def has_clocks():
+        assert "zombie" not in pathlib.Path(f"/proc/{pid}/status").read_text()
+        return len(re.findall(r"link_type:\s+perf", descriptor_facts(pid))) >= 2 * os.cpu_count()
+
+    wait_until(has_clocks)
 
 
 @dataclasses.dataclass

@@ -65,6 +65,7 @@ def check_compute(stacks):
 
 
 def check_allocate(stacks):
+    assert not stacks.under("[missing frames]", "stub WriteBarrier", "[Runtime]")
     assert stacks.under("[Runtime]", "[AllocateArray]").labelled(
         vm_tag="Runtime", vm_entry="AllocateArray").total >= 10
 

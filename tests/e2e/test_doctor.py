@@ -18,7 +18,8 @@ def test_a_sound_machine():
 
 
 def test_each_failure_has_its_fix(folder):
-    result = run(*AS_NOBODY, shutil.copy(RELEASE, folder), "doctor", "-F", 1 << 30, "-p", "1,4194305")
+    result = run(*AS_NOBODY, shutil.copy(RELEASE, folder), "doctor", "-F", 1 << 30,
+                 "-p", "1,4194305")
 
     assert result.returncode == 1
     assert re.search(r"FAIL +BPF .*sudo\nFAIL +Rate .*sysctl.*FAIL +Access +no permission.*"

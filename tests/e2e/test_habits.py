@@ -34,7 +34,8 @@ def test_help_the_man_page_and_completion_agree(subcommand):
     assert max(map(len, text.splitlines())) <= 80
     assert not manual.stderr and flags_in(text) <= set(re.findall(r"--[\w-]+", manual.stdout))
     assert set(completions(*subcommand, "--")) == flags_in(text) >= {"--help", "--version"}
-    assert re.fullmatch(r"vmprof-bpf \d+\.\d+\.\d+\n", output_of(SANITIZED, *subcommand, "--version"))
+    assert re.fullmatch(r"vmprof-bpf \d+\.\d+\.\d+\n",
+                        output_of(SANITIZED, *subcommand, "--version"))
 
 
 def test_completion_of_subcommands_and_values():

@@ -114,7 +114,7 @@ def test_the_library_needs_only_libc_and_exports_only_its_api():
 
 
 def test_a_vm_builds_against_the_installed_library(profiler, folder):
-    output_of("make", "-C", ROOT, "-o", "all", "install", f"PREFIX={folder}")
+    output_of("make", "-C", ROOT, "install", f"PREFIX={folder}")
     output_of("sh", "-ec", 'gcc -O2 "$0"/*.c $(pkg-config --cflags --libs vmmap) -o vm',
               ROOT / "examples" / "tinyvm", cwd=folder,
               env={"PATH": "/usr/bin", "PKG_CONFIG_PATH": f"{folder}/lib/pkgconfig"})

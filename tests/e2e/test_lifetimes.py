@@ -89,7 +89,8 @@ def test_a_binary_changed_on_disk_before_the_capture(profiler, named, folder, ch
 
 def test_a_binary_overwritten_between_its_runs(profiler, named, folder):
     script = 'for i in 1 2 3; do cp "$0" "$2"; "$2" 150; cp "$1" "$2"; "$2" 300; done'
-    stacks = profiler("--", "sh", "-c", script, named("alpha"), named("omega"), folder / "it").stacks
+    stacks = profiler("--", "sh", "-c", script, named("alpha"), named("omega"),
+                      folder / "it").stacks
 
     assert_named(stacks.labelled(process="it"), alpha=450, omega=900)
 
@@ -116,7 +117,8 @@ def test_a_main_thread_that_exits_during_the_capture(profiler, lifetimes, librar
 
 
 def test_a_main_thread_that_exited_before_it(profiler, lifetimes, library):
-    with waiting(lifetimes, "load", *library("alpha"), "end-thread", "wait", "run", 60000) as target:
+    with waiting(lifetimes, "load", *library("alpha"), "end-thread", "wait",
+                 "run", 60000) as target:
         wait_until(lambda: "\nState:\tZ" in pathlib.Path(f"/proc/{target.pid}/status").read_text())
         target.stdin.close()
         assert profiler("-p", target.pid, "-d", 0.5).stacks.share_under("alpha") >= 0.99
@@ -131,12 +133,14 @@ def test_a_renamed_thread(profiler, lifetimes, library):
 
 
 def test_code_in_a_memfd(profiler, lifetimes, library):
-    assert_named(profiler("--", lifetimes, "memfd", *library("alpha"), "run", 900).stacks, alpha=900)
+    assert_named(profiler("--", lifetimes, "memfd", *library("alpha"), "run", 900).stacks,
+                 alpha=900)
 
 
 @pytest.mark.parametrize("missed", ["library", "exec"])
 def test_it_recovers_from_lost_records(profiler, lifetimes, library, named, missed):
-    then = {"library": ["load", *library("omega"), "run", 1500], "exec": ["exec", named("omega"), 1500]}
+    then = {"library": ["load", *library("omega"), "run", 1500],
+            "exec": ["exec", named("omega"), 1500]}
     steps = "load", *library("alpha"), "wait", "flood", 20000, *then[missed]
     one_cpu = "-c", min(os.sched_getaffinity(0))
     with waiting("taskset", *one_cpu, lifetimes, *steps) as target, \

@@ -136,7 +136,7 @@ def test_pprof_that_is_not_gzipped_and_pprof_that_is_cut(save, folder):
 @pytest.mark.parametrize("content, cause", [
     (CLEAN + "app;ma", "line 4: it does not end in a space and a whole number"),
     ("a 1 2\nb 0 3\n", "two counts"), ("a -1\n", "line 1"),
-     (f"a {1 << 62}\nb {1 << 62}\n", "line 2: its counts add up"),
+    (f"a {1 << 62}\nb {1 << 62}\n", "line 2: its counts add up"),
     (CLEAN.encode("utf-16"), "UTF-16"), (b"PERFILE2\0", "perf's own file"),
     ("<!doctype html>", "a page or a picture"), (b"\x7fELF\2\1\1\0", "another kind"),
     ("a;" * 70000 + "a 1\n", "deeper than the limit"),

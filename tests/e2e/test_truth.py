@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import RELEASE, cpu_seconds, run, started, wait_until
+from harness import RELEASE, cpu_seconds, output_of, read_folded, run, started, wait_until
 
 
 @pytest.mark.parametrize("load", ["steady", "brief", "in_step"])
@@ -19,6 +19,16 @@ def test_shares_follow_the_cpu_clocks(profiler, compile_c, load):
     for name, time in times.items():
         assert stacks.under(name).total / stacks.total == pytest.approx(
             time / sum(times.values()), abs=0.02)
+
+
+def test_a_command_s_first_milliseconds_are_sampled(native, folder):
+    """Each run is shorter than the time to a new clock's first tick, and 30 samples are due."""
+    total = 0
+    for _ in range(30):
+        output_of(RELEASE, "-o", folder / "out.folded", "--", native, "split", 10)
+        total += read_folded(folder / "out.folded").under("split").total
+
+    assert 18 <= total <= 45
 
 
 def test_ticks_add_up_at_the_kernel_s_highest_rate(profiler, native):

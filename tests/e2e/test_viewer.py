@@ -64,7 +64,7 @@ def test_search_gives_the_matched_share(page, query, matched):
     page.press("/", query)
 
     assert page.texts("#matched") == [f"Matched: {matched}" if matched
-                                     else "Not a regular expression"]
+                                      else "Not a regular expression"]
     assert page.box("sweep")["isFaint"] == bool(matched)
 
 

@@ -44,15 +44,15 @@ def test_lintian_finds_no_error():
 
 def test_install_and_uninstall_honour_prefix_and_destdir(tmp_path):
     def make(target):
-        output_of("make", "-C", ROOT, "-o", "all", target, f"DESTDIR={tmp_path}/a b", "PREFIX=/opt")
-        return {str(path.relative_to(tmp_path / "a b" / "opt")) for path in tmp_path.rglob("*")
+        output_of("make", "-C", ROOT, target, f"DESTDIR={tmp_path}/a b", "PREFIX=/my opt")
+        return {str(path.relative_to(tmp_path / "a b/my opt")) for path in tmp_path.rglob("*")
                 if not path.is_dir()}
 
     assert make("install") >= {
         "bin/vmprof-bpf", "share/man/man1/vmprof-bpf.1", "include/vmmap.h", "lib/libvmmap.so",
         "share/bash-completion/completions/vmprof-bpf", "lib/systemd/system/vmprof-bpf.service",
         "lib/pkgconfig/vmmap.pc"}
-    assert "ExecStart=/opt/bin/" in next(tmp_path.rglob("*.service")).read_text()
+    assert "ExecStart=\"/my opt/bin/" in next(tmp_path.rglob("*.service")).read_text()
     assert not make("uninstall")
 
 

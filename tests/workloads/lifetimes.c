@@ -1,5 +1,4 @@
-/* Usage: lifetimes STEP..., where the steps do what code and threads do behind a profiler's back.
- */
+/* Usage: lifetimes STEP... The steps do what code and threads do behind a profiler's back. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

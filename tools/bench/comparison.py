@@ -90,6 +90,7 @@ class Result:
     maps: float
     first_sample: float
     written: float
+    samples: float
     whole: float
     named: float
     pace: float
@@ -98,33 +99,34 @@ class Result:
 def measure(tool: Tool, trial: Trial, rate: int) -> Result:
     start = time.monotonic()
     with tool.sampling(trial.pids, rate) as first_step:
-        first_sample = time.monotonic() - start + 1 / rate
+        first_sample = time.monotonic() - start + tool.periods_to_first_tick / rate
         pace = trial.run()
     outcome = tool.finish()
     steps = [first_step, *filter(None, [outcome.second_step])]
     return Result(sum(step.cpu_seconds for step in steps),
                   max(step.resident_megabytes for step in steps), first_step.map_megabytes,
                   first_sample, megabytes_written(outcome),
+                  sum(count for _, count in outcome.stacks),
                   share(outcome.stacks, REACHES_ROOT.search),
                   share(outcome.stacks, lambda stack: REACHES_ROOT.search(stack)
                         and not LACKS_NAME.search(stack)), pace)
 
 
 def slowdowns(paces: list[float], unprofiled: list[float]) -> list[float]:
-    usual = statistics.median(unprofiled)
-    return [100 * (usual / pace - 1) for pace in paces if pace]
+    """Each against the run with no tool in its own round."""
+    return [100 * (usual / pace - 1) for pace, usual in zip(paces, unprofiled) if pace]
 
 
 def print_results(label: str, results: dict[Tool, list[Result]], unprofiled: list[float]) -> None:
     for tool, runs in results.items():
-        usual = Result(*map(statistics.median, zip(*map(dataclasses.astuple, runs))))
+        usual = Result(*(statistics.median(each) for each in zip(*map(dataclasses.astuple, runs))))
         slowdown = slowdowns([run.pace for run in runs], unprofiled)
         print_row(label, tool.name, f"{usual.cpu:.2f}",
                   spread(cpu_ratios(results[OURS], runs)) if tool in RIVALS else "",
                   f"{usual.resident:.0f} + {usual.maps:.0f}",
                   spread(slowdown, 1) if slowdown else "", f"{usual.first_sample:.2f}",
-                  f"{usual.written:.2f}",
-                  f"{usual.whole:.1f} / {usual.named:.1f}" if tool != FLOOR else "")
+                  f"{usual.written:.2f}", f"{usual.samples:.0f}" if usual.samples else "",
+                  f"{usual.whole:.1f} / {usual.named:.1f}" if usual.samples else "")
         label = ""
 
 
@@ -137,28 +139,28 @@ def judge(name: str, rate: int, results: dict[Tool, list[Result]],
     if rate == 999 and name.startswith(("Dart", "Python")):
         for tool, limit in (PERF_FP, 0.5), (PERF_DWARF, 0.25):
             for ours, how in (OURS, ""), (OURS_WITHOUT_LINES, ", with no source lines"):
-                yield Figure(f"{name}: CPU over that of {tool.name}{how}",
-                             statistics.median(cpu_ratios(results[ours], results[tool])), "x", limit)
+                ratio = statistics.median(cpu_ratios(results[ours], results[tool]))
+                yield Figure(f"{name}: CPU over that of {tool.name}{how}", ratio, "x", limit)
         yield Figure(f"{name}: peak resident memory", max(run.resident for run in results[OURS]),
                      "MB", 40)
     if rate == 99 and all(unprofiled):
-        noise = slowdowns(unprofiled, unprofiled)
+        noise = 100 * (max(unprofiled) / min(unprofiled) - 1)
         yield Figure(f"{name}: slowdown at 99 Hz, against 1% or the noise", statistics.median(
             slowdowns([run.pace for run in results[OURS]], unprofiled)), "%",
-            max(1, round(max(noise) - min(noise), 1)))
+            max(1, round(noise, 1)))
 
 
 def compare(name: str, load: Load) -> Iterator[Figure]:
     figures: list[Figure] = []
     print_heading("Load", "Tool", "CPU, s", "Ours ÷ its", "Resident + maps, MB", "Slowdown, %",
-                  "First sample, s", "Written, MB", "Whole / and named, %")
+                  "First sample, s", "Written, MB", "Samples", "Reach main / all named, %")
     with contextlib.closing(load):
         for rate in RATES:
             results: dict[Tool, list[Result]] = {tool: [] for tool in TOOLS}
             unprofiled = []
-            for _ in range(ROUNDS):
+            for turn in range(ROUNDS):
                 unprofiled.append(next(load).run())
-                for tool in TOOLS:
+                for tool in TOOLS[2 * turn % len(TOOLS):] + TOOLS[:2 * turn % len(TOOLS)]:
                     results[tool].append(measure(tool, next(load), rate))
             print_results(f"{name}, {rate} Hz", results, unprofiled)
             figures += judge(name, rate, results, unprofiled)

@@ -14,7 +14,8 @@ STACKS = 200_000
 ROUNDS = 5
 
 # Each gives the milliseconds until the frame that shows the result has been drawn.
-WHEN_DRAWN = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now() - start)))"
+WHEN_DRAWN = """
+    requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now() - start)));"""
 OPEN = "const start = 0;" + WHEN_DRAWN
 ZOOM = """
     const canvas = document.getElementById("canvas"), box = canvas.getBoundingClientRect();

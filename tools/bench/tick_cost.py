@@ -33,7 +33,7 @@ def tick_costs() -> Iterator[Figure]:
         os.sched_setaffinity(spinner.pid, [max(os.sched_getaffinity(0))])
         for _ in range(ROUNDS):
             for tool in tools:
-                costs[tool].append(microseconds_a_tick(spinner, tool) )
+                costs[tool].append(microseconds_a_tick(spinner, tool))
 
     def beyond_interrupt(tool: Tool) -> list[float]:
         return [cost - empty for cost, empty in zip(costs[tool], costs[EMPTY])]

@@ -23,6 +23,7 @@ class Outcome:
 
 class Tool:
     name: str
+    periods_to_first_tick = 1.0
 
     def command(self, pids: Sequence[int], rate: int) -> list[str]:
         raise NotImplementedError
@@ -36,6 +37,8 @@ class Tool:
 
 
 class Vmprof(Tool):
+    periods_to_first_tick = 1.62
+
     def __init__(self, name: str, *files: str) -> None:
         self.name, self.files = name, list(files)
 

@@ -15,9 +15,11 @@
 #include <unistd.h>
 
 #include "user/capture/refusal.h"
+#include "user/clock.h"
 
 #define GOLDEN_SHARE 0.6180339887498949
 #define CLOCKS_PER_CPU 2
+#define MAX_WAIT (100 * MILLISECOND)
 
 struct clocks {
 	const struct bpf_program *tick;
@@ -81,6 +83,13 @@ int clocks_start(struct clocks *clocks, int cpu)
 			  ?: start(clocks, cpu, 1 - GOLDEN_SHARE, &clocks->links->pdata[first + 1]);
 
 	return err && err != -ENODEV ? explain_refused_event(err) : err;
+}
+
+void clocks_wait_at_random(const struct clocks *clocks)
+{
+	double longest = MIN(2 * (double)clocks->period / (1 - GOLDEN_SHARE), MAX_WAIT);
+
+	g_usleep((unsigned long)(g_random_double() * longest / 1000));
 }
 
 void clocks_stop(struct clocks *clocks)

@@ -53,12 +53,14 @@ static int list_process(struct capture *capture, pid_t pid_or_thread)
 {
 	struct process_status status;
 	int err = check_process(pid_or_thread, &status);
-	int pidfd = err ? -1 : pidfd_open(status.pid, 0);
+
+	if (err)
+		return err;
+
+	int pidfd = pidfd_open(status.pid, 0);
 
 	if (pidfd < 0)
-		return err
-			       ?: log_error(ESRCH, "process %d has just ended; choose another",
-					    status.pid);
+		return log_error(ESRCH, "process %d has just ended; choose another", status.pid);
 	if (g_hash_table_find(capture->listed, has_pid, GINT_TO_POINTER(status.pid)))
 		return close(pidfd);
 	g_hash_table_insert(capture->listed, GINT_TO_POINTER(pidfd), GINT_TO_POINTER(status.pid));
@@ -114,9 +116,10 @@ int capture_new(const struct options *options, struct capture **out)
 	profile->shows_inlines = options->shows_inlines;
 	events_init(&capture->events);
 
-	int err = check_kernel(options->allow_unsafe_kernel) ?: check_procfs() ?: check_btf() ?: check_rate(options->frequency)
-			  ?: sampler_new(&options->sampling, &capture->sampler);
+	int err = check_kernel(options->allow_unsafe_kernel) ?: check_procfs() ?: check_btf();
 
+	err = err ?: check_rate(options->frequency);
+	err = err ?: sampler_new(&options->sampling, &capture->sampler);
 	for (unsigned i = 0; !err && i < options->pids->len; i++)
 		err = list_process(capture, g_array_index(options->pids, pid_t, i));
 	if (err)
@@ -226,7 +229,10 @@ static int start(struct capture *capture)
 	if (options->command)
 		process_table_add(capture->processes, capture->command.pid);
 	err = on_cpus(capture, HOTPLUG_ANY_CPU, sample_cpu);
-	return !err && options->command ? command_release(&capture->command) : err;
+	if (err || !options->command)
+		return err;
+	clocks_wait_at_random(sampler_clocks(capture->sampler));
+	return command_release(&capture->command);
 }
 
 static void attend_terminal(struct capture *capture)

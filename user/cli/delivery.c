@@ -130,7 +130,7 @@ void deliver_capture(struct delivery *delivery, struct profile *profile)
 		profile_free(as_frames);
 }
 
-void deliver_report(struct delivery *delivery, const struct profile *profile)
+static void deliver_report(struct delivery *delivery, const struct profile *profile)
 {
 	const struct options *options = delivery->options;
 	struct profile *expanded = profile->shows_inlines ? profile_with_inlines(profile) : NULL;
@@ -147,4 +147,22 @@ void deliver_report(struct delivery *delivery, const struct profile *profile)
 bool delivery_has_failed(const struct delivery *delivery)
 {
 	return delivery->has_failed;
+}
+
+int deliver_saved(struct options *options, int (*make_profile)(struct options *, struct profile **))
+{
+	struct delivery *delivery = NULL;
+	struct profile *profile = NULL;
+	int err = delivery_new(options, &delivery) ?: make_profile(options, &profile);
+
+	if (!err) {
+		profile->shows_inlines |= options->shows_inlines;
+		deliver_report(delivery, profile);
+	}
+
+	bool has_failed = err || delivery_has_failed(delivery);
+
+	g_clear_pointer(&profile, profile_free);
+	delivery_free(delivery);
+	return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -12,6 +12,11 @@ void delivery_free(struct delivery *delivery);
 
 /* Call once, or once for each interval of --every. A failure is reported and remembered. */
 void deliver_capture(struct delivery *delivery, struct profile *profile);
-/* Writes the files, or with none prints the summary. A comparison's is always printed. */
-void deliver_report(struct delivery *delivery, const struct profile *profile);
 bool delivery_has_failed(const struct delivery *delivery);
+
+/*
+ * Writes what `make_profile` makes of saved files, or with no output prints its summary. A
+ * comparison's is always printed. Returns the exit status.
+ */
+int deliver_saved(struct options *options,
+		  int (*make_profile)(struct options *, struct profile **));

@@ -30,8 +30,7 @@ void events_init(struct events *events)
 	events->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	events_watch(events, events->signal_fd);
 
-	/* A closed standard error or a file size limit should fail a write, not lose the profile.
-	 */
+	/* A closed standard error or a size limit should fail a write, not lose the profile. */
 	sigaddset(&signals, SIGPIPE);
 	sigaddset(&signals, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &signals, &events->original_signal_mask);

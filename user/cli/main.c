@@ -5,8 +5,8 @@
 #include "user/log.h"
 
 static int (*const subcommands[SUBCOMMAND_COUNT])(struct options *options) = {
-	[CAPTURE] = run_capture, [REPORT] = run_report, [DIFF] = run_diff,
-	[TOP] = run_top,	 [DOCTOR] = run_doctor,
+	[CAPTURE] = run_record, [REPORT] = run_report, [DIFF] = run_diff,
+	[TOP] = run_top,	[DOCTOR] = run_doctor,
 };
 
 int main(int argc, char **argv)

@@ -125,6 +125,11 @@ static int settle_scope(struct options *options, char **rest)
 	return 0;
 }
 
+struct filter *options_filter(struct options *options)
+{
+	return filter_narrows(&options->filter) ? &options->filter : NULL;
+}
+
 const struct format *options_format_of(const struct options *options, const char *output)
 {
 	return strcmp(output, STANDARD_OUTPUT) ? format_of_path(output) : options->piped_format;

@@ -45,6 +45,8 @@ struct options {
 int options_parse(int argc, char **argv, struct options *options);
 void options_clear(struct options *options);
 
+/* NULL if it would pass everything. */
+struct filter *options_filter(struct options *options);
 const struct format *options_format_of(const struct options *options, const char *output);
 /* "vmprof-DATE-TIME" and the ending, in `folder` or here, and not the name of an existing file. */
 char *time_stamped_path(const char *folder, const char *ending);

@@ -22,7 +22,7 @@ static void show_progress(void *delivery, const struct profile *profile, int64_t
 	log_status(text);
 }
 
-int run_capture(struct options *options)
+int run_record(struct options *options)
 {
 	struct capture *capture = NULL;
 	struct delivery *delivery = NULL;

@@ -3,7 +3,7 @@
 
 #include "user/cli/options.h"
 
-int run_capture(struct options *options);
+int run_record(struct options *options);
 int run_report(struct options *options);
 int run_diff(struct options *options);
 int run_top(struct options *options);

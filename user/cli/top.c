@@ -67,13 +67,11 @@ int run_top(struct options *options)
 	}
 	options->interval = SECOND;
 
+	struct capture_client client = { &top, take_profile, show_start, attend_terminal };
 	int err = capture_new(options, &capture) ?: screen_open();
 
 	log_hold();
-	err = err
-		      ?: capture_run(capture,
-				     &(struct capture_client){ &top, take_profile, show_start,
-							       attend_terminal });
+	err = err ?: capture_run(capture, &client);
 	screen_close();
 
 	g_autofree char *held = log_release();

@@ -8,11 +8,9 @@ static enum walk_end end_of_chain(uint32_t callers, bool hit_limit)
 	return hit_limit ? WALK_TOO_DEEP : callers ? WALK_AT_ROOT : WALK_BROKEN;
 }
 
-static bool is_managed(struct process *process, uint64_t address)
+static struct addresses callers_in(struct addresses chain)
 {
-	const struct site *site = sites_at(&process->sites, address);
-
-	return site && site->is_managed;
+	return (struct addresses){ chain.at + 1, chain.count - 1 };
 }
 
 /* Keeps the chain down to managed code, where it should meet the walk, at once or after a stub. */
@@ -22,7 +20,8 @@ static void join_at_exit_frame(struct process *process, struct tick *tick)
 	struct addresses chain = tick->user, walked = tick->walked;
 	uint32_t count = 0, next = 1;
 
-	for (; next < chain.count && !is_managed(process, chain.at[next] - 1); next++) {
+	for (; next < chain.count && !sites_is_managed(&process->sites, chain.at[next] - 1);
+	     next++) {
 		if (!sites_at(&process->sites, chain.at[next] - 1))
 			break;
 		frames[count++] = chain.at[next];
@@ -30,9 +29,10 @@ static void join_at_exit_frame(struct process *process, struct tick *tick)
 
 	/* The walk begins with the mark of the exit frame. */
 	uint64_t first = walked.count > 1 ? walked.at[1] : 0;
-	bool meets = (next < chain.count && chain.at[next] == first) ||
-		     (next + 1 < chain.count && is_managed(process, chain.at[next] - 1) &&
-		      chain.at[next + 1] == first);
+	bool meets =
+		(next < chain.count && chain.at[next] == first) ||
+		(next + 1 < chain.count && sites_is_managed(&process->sites, chain.at[next] - 1) &&
+		 chain.at[next + 1] == first);
 
 	if (!meets)
 		frames[count++] = WALK_GAP;
@@ -50,7 +50,7 @@ static void adopt_32_bit_chain(struct process *process, struct tick *tick)
 		tick->walked = (struct addresses){ &caller, caller != 0 };
 		caller = (caller - 1) | WALK_EXACT; /* its call has been checked */
 	} else if (tick->user.count) {
-		tick->walked = (struct addresses){ tick->user.at + 1, tick->user.count - 1 };
+		tick->walked = callers_in(tick->user);
 	}
 	tick->walk_end = WALK_IN_32_BITS;
 }
@@ -67,14 +67,14 @@ void adopt_stackmap_chain(struct process *process, struct tick *tick)
 			tick->walk_end =
 				end_of_chain(tick->walked.count, tick->walk_end == WALK_TOO_DEEP);
 	} else if (tick->user.count) {
-		tick->walked = (struct addresses){ tick->user.at + 1, tick->user.count - 1 };
+		tick->walked = callers_in(tick->user);
 		tick->walk_end = end_of_chain(tick->walked.count, tick->user.hit_limit);
-	} else if (record->is_vm_thread && !is_managed(process, record->user_pc)) {
+	} else if (record->is_vm_thread && !sites_is_managed(&process->sites, record->user_pc)) {
 		/* A helper thread has no entry frame to end at. */
 		bool has_managed = false;
 
 		for (uint32_t i = 0; i < tick->walked.count; i++)
-			has_managed |= is_managed(process, tick->walked.at[i] - 1);
+			has_managed |= sites_is_managed(&process->sites, tick->walked.at[i] - 1);
 		if (!has_managed)
 			tick->walk_end =
 				end_of_chain(tick->walked.count, tick->walk_end == WALK_TOO_DEEP);

@@ -9,6 +9,7 @@
 #include "user/merge/user_frames.h"
 
 #include "user/merge/interpreted.h"
+#include "user/merge/site_code.h"
 
 struct merge {
 	struct stack_builder *stack;
@@ -70,7 +71,7 @@ static bool is_believable(const struct merge *merge, uint64_t word, struct site 
 {
 	bool is_root = merge->callers.count == 1 && merge->end == WALK_AT_ROOT;
 
-	return site && ((word & WALK_EXACT) || is_root || sites_ends_call(merge->sites, site));
+	return site && ((word & WALK_EXACT) || is_root || site_ends_call(merge->sites, site));
 }
 
 /* Returns false, and pushes nothing, if the word is not to be believed. */
@@ -181,9 +182,9 @@ static struct site *caller_on_stack(const struct merge *merge, size_t index)
 	struct site *site = site_of(merge, merge->stack_top[index] & WALK_ADDRESS_MASK);
 
 	if (!site || site->is_managed)
-		return site && sites_ends_live_call(merge->sites, site) ? site : NULL;
+		return site && site_ends_live_call(merge->sites, site) ? site : NULL;
 	return !index && !(merge->vm && merge->vm->descriptor.entries.test) &&
-			       sites_ends_call(merge->sites, site)
+			       site_ends_call(merge->sites, site)
 		       ? site
 		       : NULL;
 }
@@ -192,21 +193,16 @@ static struct site *caller_on_stack(const struct merge *merge, size_t index)
  * Above the stack pointer of a function with no frame lie only the registers that it saved and then
  * its return address, so the first word there that follows a call is its caller's.
  */
-static void push_hidden_callers(const struct merge *merge)
+static void push_hidden_callers(const struct merge *merge, size_t words)
 {
-	const struct sample_record *record = merge->record;
-
-	for (size_t word = 0;
-	     word < STACK_TOP_WORDS &&
-	     (HAS_LINK_REGISTER || record->user_sp + word * sizeof(__u64) != record->user_fp);
-	     word++) {
+	for (size_t word = 0; word < MIN(words, STACK_TOP_WORDS); word++) {
 		struct site *caller = caller_on_stack(merge, word);
 
 		if (!caller)
 			continue;
 		stack_push(merge->stack, caller->frame);
 		if (!caller->is_managed ||
-		    sites_frame_state(merge->sites, caller, true) != VM_FRAME_ABSENT)
+		    site_frame_state(merge->sites, caller, true) != VM_FRAME_ABSENT)
 			return;
 	}
 	stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
@@ -218,20 +214,21 @@ static void push_frameless_caller(struct merge *merge)
 	struct site *caller = site_of(merge, next_word(merge));
 
 	if (caller && caller->is_managed &&
-	    sites_frame_state(merge->sites, caller, true) == VM_FRAME_ABSENT && push_next(merge))
+	    site_frame_state(merge->sites, caller, true) == VM_FRAME_ABSENT && push_next(merge))
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 }
 
 static void push_managed_leaf(struct merge *merge)
 {
 	const struct vm *vm = merge->sites->vm;
+	size_t words_below_fp = (merge->record->user_fp - merge->record->user_sp) / sizeof(__u64);
 	bool was_by_rule = vm && vm->adapter->generated_rule && merge->is_unwound;
 	enum vm_frame state =
-		was_by_rule ? VM_FRAME_SET_UP : sites_frame_state(merge->sites, merge->leaf, false);
+		was_by_rule ? VM_FRAME_SET_UP : site_frame_state(merge->sites, merge->leaf, false);
 
 	push_leaf(merge);
 	if (state == VM_FRAME_ABSENT || (state == VM_FRAME_IN_DOUBT && caller_on_stack(merge, 0)))
-		push_hidden_callers(merge);
+		push_hidden_callers(merge, HAS_LINK_REGISTER ? 1 : words_below_fp);
 	else if (state == VM_FRAME_UNKNOWN && caller_on_stack(merge, 0))
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 	else if (state == VM_FRAME_DOUBLED)
@@ -277,10 +274,10 @@ static void push_leaf_caller(struct merge *merge)
 	push_next(merge);
 	skip_word(merge);
 	/* If the junk's record was its only one, as in a write barrier, its caller is hidden. */
-	if (!site || sites_frame_state(merge->sites, site, true) != VM_FRAME_SET_UP)
+	if (!site || site_frame_state(merge->sites, site, true) != VM_FRAME_SET_UP)
 		return;
 	if (merge->is_unwound)
-		push_hidden_callers(merge);
+		push_hidden_callers(merge, STACK_TOP_WORDS);
 	else
 		stack_push_flaw(merge->stack, FLAW_CALLER_GAP);
 }

@@ -1,5 +1,7 @@
-/* One line for each stack: its frames, root first, joined by ";", then its count. A comparison
- * has both sides' counts, as flamegraph.pl takes them. */
+/*
+ * One line for each stack: its frames, root first, joined by ";", then its count. A comparison has
+ * both sides' counts, as flamegraph.pl takes them.
+ */
 #include <inttypes.h>
 
 #include "user/output/format.h"

@@ -166,8 +166,7 @@ void address_space_open_files(struct address_space *space)
 	     r = range_map_next(all, r->span.end)) {
 		struct mapping *mapping = r->value;
 
-		/* A failure is not final: forks share the mapping, and one of them may still live.
-		 */
+		/* A failure is not final: a fork that shares the mapping may still live. */
 		if (!mapping->is_opened) {
 			mapping->open_error = open_file(space, mapping);
 			mapping->is_opened = !mapping->open_error;

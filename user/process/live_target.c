@@ -162,8 +162,7 @@ void live_target_clear(struct live_target *live)
 		close(live->memory_fd);
 }
 
-/* A stripped libc has no symbol for the memset that it runs, only one for the function that chose.
- */
+/* A stripped libc names not the memset that it runs, but the function that chose it. */
 const char *live_target_ifunc_name(struct live_target *live, uint64_t address)
 {
 	const struct mapping *mapping = elf_at(&live->target, address);

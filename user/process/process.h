@@ -37,8 +37,7 @@ struct process {
 
 struct process *process_find_running(const struct process_context *context, pid_t pid);
 struct process *process_fork(struct process *parent, pid_t pid, uint64_t time);
-/* The program that takes the place of `old`, if that is known. The caller still has to finish it.
- */
+/* The program that follows `old`, which may be NULL. The caller still has to finish that. */
 struct process *process_exec(const struct process_context *context, pid_t pid,
 			     const struct process *old, uint64_t time);
 /* Names what still can be, and leaves its remarks in the profile, which may then be emptied. */

@@ -5,7 +5,6 @@
 
 #include "user/process/code_frame.h"
 #include "user/symbol/demangle.h"
-#include "vmmap/processor.h"
 #include "vmmap/range_map.h"
 
 static int compare_addresses(const void *left, const void *right, void *unused)
@@ -221,6 +220,13 @@ struct site *sites_at(struct sites *sites, uint64_t address)
 	return site;
 }
 
+bool sites_is_managed(struct sites *sites, uint64_t address)
+{
+	const struct site *site = sites_at(sites, address);
+
+	return site && site->is_managed;
+}
+
 frame_id sites_bytecode_frame(struct sites *sites, uint64_t pc)
 {
 	const struct site *site = g_hash_table_lookup(sites->index, GSIZE_TO_POINTER(pc));
@@ -234,56 +240,16 @@ frame_id sites_bytecode_frame(struct sites *sites, uint64_t pc)
 				    (struct frame){ .name = UNKNOWN_FRAME, .kind = FRAME_MANAGED });
 }
 
-enum vm_frame sites_frame_state(struct sites *sites, struct site *site, bool is_in_call)
-{
-	if (site->frame_state == VM_FRAME_UNKNOWN && site->function.end)
-		site->frame_state = vm_frame_at(sites->vm, &sites->live->target, site->function,
-						site->address, is_in_call);
-	return site->frame_state;
-}
-
-bool sites_ends_call(struct sites *sites, struct site *site)
-{
-	if (site->call == CALL_UNCHECKED) {
-		const struct mapping *mapping =
-			address_space_find(sites->live->space, site->address);
-		uint8_t bytes[MAX_CALL_SIZE];
-		/* Generated code may have changed since the tick, and VMs forge return addresses.
-		 */
-		bool is_absent =
-			!site->is_managed && mapping && mapping->code.binary &&
-			object_read_constant(mapping->code.binary->object,
-					     site->address - mapping->bias + 1 - sizeof(bytes),
-					     bytes, sizeof(bytes)) &&
-			!processor_ends_with_call(bytes);
-
-		site->call = is_absent ? CALL_ABSENT : CALL_ENDS_HERE;
-	}
-	return site->call == CALL_ENDS_HERE;
-}
-
-bool sites_ends_live_call(struct sites *sites, struct site *site)
-{
-	struct target *target = &sites->live->target;
-	uint8_t bytes[MAX_CALL_SIZE];
-
-	if (site->live_call == CALL_UNCHECKED)
-		site->live_call = target->read(target, site->address + 1 - sizeof(bytes), bytes,
-					       sizeof(bytes)) &&
-						  !processor_ends_with_call(bytes)
-					  ? CALL_ABSENT
-					  : CALL_ENDS_HERE;
-	return site->live_call == CALL_ENDS_HERE;
-}
-
 static const char *find_entry_name(struct sites *sites, const struct site *site,
 				   const char *vm_name)
 {
 	const struct code_entry *entry = code_map_find(sites->code_map, site->address);
 	frame_id frame =
 		entry ? code_frame(sites->profile, sites->vm, entry, site->address) : site->frame;
-	const char *name = entry ? NULL : vm_name ?: live_target_ifunc_name(sites->live, site->address);
+	const char *name = entry ? NULL : vm_name;
 
+	if (!entry && !name)
+		name = live_target_ifunc_name(sites->live, site->address);
 	return name || frame == NO_FRAME ? profile_text(sites->profile, name ?: UNKNOWN_FRAME)
 					 : profile_frame_at(sites->profile, frame)->name;
 }

@@ -48,15 +48,11 @@ void sites_clear(struct sites *sites);
 
 /* NULL if no code is there. The site lasts until something is forgotten. */
 struct site *sites_at(struct sites *sites, uint64_t address);
+bool sites_is_managed(struct sites *sites, uint64_t address);
 /* The frame of an interpreter's pc, which only the code map can name. */
 frame_id sites_bytecode_frame(struct sites *sites, uint64_t pc);
 /* The VM's part of the mapping at `address`, whatever the code map says. */
 struct span sites_managed_code(const struct sites *sites, uint64_t address);
-enum vm_frame sites_frame_state(struct sites *sites, struct site *site, bool is_in_call);
-/* Whether a call can end at this site, as it must where a return address leads. */
-bool sites_ends_call(struct sites *sites, struct site *site);
-/* The same of generated code, as it is now. That is for a word that may be no return address. */
-bool sites_ends_live_call(struct sites *sites, struct site *site);
 /* The name of the entry that a tag points to, or NULL if nothing is there. */
 const char *sites_entry_name(struct sites *sites, const struct vm_activity *activity);
 

@@ -146,8 +146,7 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
-/* Leaves only the period, the title and shows_inlines. No text, module, line or frame of it stays
- * valid. */
+/* Leaves only the period, title and shows_inlines. No text, module, line or frame stays valid. */
 void profile_empty(struct profile *profile);
 
 /* Returns `raw` made safe as a frame or label. Equal texts get equal pointers. */

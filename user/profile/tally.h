@@ -13,8 +13,7 @@ struct tally {
 
 /* Each gives struct tally, the largest self first. */
 GPtrArray *tally_functions(const struct profile *profile);
-/* Of the innermost managed function of each stack, past stubs and the methods of private classes.
- */
+/* Of each stack's innermost managed function, past stubs and the methods of private classes. */
 GPtrArray *tally_causes(const struct profile *profile);
 GPtrArray *tally_tags(const struct profile *profile);
 GPtrArray *tally_entries(const struct profile *profile);

@@ -24,8 +24,7 @@ struct binary {
 struct binary *binary_new(struct object *object);
 void binary_free(struct binary *binary);
 
-/* Does its work once, when the first sample needs it. Returns NULL, or what the user should know.
- */
+/* Works once, when the first sample needs it. Returns NULL, or what the user should know. */
 const char *binary_load_names(struct binary *binary, struct debug_files *files,
 			      enum dwarf_use dwarf, struct object_place place);
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *found);

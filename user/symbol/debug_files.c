@@ -197,7 +197,9 @@ struct object *debug_files_find(struct debug_files *files, const struct object *
 	struct wanted wanted = { .build_id = object->build_id,
 				 .owner = object->when_opened.st_uid };
 
-	return find_by_build_id(files, place.root_fd, &wanted) ?: find_by_link(object, place, wanted) ?: download(files, object->build_id);
+	struct object *found = find_by_build_id(files, place.root_fd, &wanted);
+
+	return found ?: find_by_link(object, place, wanted) ?: download(files, object->build_id);
 }
 
 struct object *debug_files_find_shared(struct debug_files *files, const struct object *debug_file,
@@ -221,7 +223,10 @@ struct object *debug_files_find_shared(struct debug_files *files, const struct o
 	g_autofree char *folder = g_path_get_dirname(own_path ?: "/");
 	g_autofree char *path = g_canonicalize_filename(link, folder);
 
-	return find_by_build_id(files, root_fd, &wanted) ?: try_path(own_root(), path, &wanted) ?: try_path(root_fd, path, &wanted) ?: download(files, build_id);
+	struct object *found =
+		find_by_build_id(files, root_fd, &wanted) ?: try_path(own_root(), path, &wanted);
+
+	return found ?: try_path(root_fd, path, &wanted) ?: download(files, build_id);
 }
 
 struct object *debug_files_unpack_mini(const struct object *object)

@@ -71,8 +71,7 @@ static bool has_magic_at(int fd, uint64_t offset)
 	       !memcmp(magic, ELFMAG, SELFMAG);
 }
 
-/* libelf allocates by the count of sections, which an extension lets a sparse file put at billions.
- */
+/* libelf allocates by the count of sections, which a sparse file can put at billions. */
 static bool has_plain_header(int fd)
 {
 	union {
@@ -247,7 +246,9 @@ const char *object_section_name(const struct object *object, const GElf_Shdr *he
 {
 	size_t names;
 
-	return elf_getshdrstrndx(object->elf, &names) ? "" : elf_strptr(object->elf, names, header->sh_name) ?: "";
+	if (elf_getshdrstrndx(object->elf, &names))
+		return "";
+	return elf_strptr(object->elf, names, header->sh_name) ?: "";
 }
 
 Elf_Scn *object_next_section(const struct object *object, Elf_Scn *after, GElf_Word type,

@@ -97,8 +97,7 @@ static const struct source *source_of(struct symbol_table *table, enum origin or
 static void add_functions(struct symbol_table *table, enum origin origin)
 {
 	Elf_Data *symbols = source_of(table, origin)->symbols;
-	/* On 32-bit Arm, and only there, it marks a Thumb function, and is no part of the address.
-	 */
+	/* On 32-bit Arm alone, it marks a Thumb function and is no part of the address. */
 	uint64_t mode_bit = table->object->machine == EM_ARM;
 	GElf_Ehdr header = { 0 };
 	GElf_Sym symbol;

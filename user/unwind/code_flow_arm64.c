@@ -24,9 +24,13 @@ static const struct arm64_form sp_by_constant = { 0xbf8003ff, 0x910003ff };   /*
 static const struct arm64_form pair_at_sp = { 0x3a0003e0, 0x280003e0 };	      /* stp or ldp */
 static const struct arm64_form of_frame_record = { 0xc4007c1f, 0x8000781d };  /* x29, x30 */
 static const struct arm64_form single_moving_sp = { 0x3b2007e0, 0x380007e0 }; /* str or ldr */
-static const struct arm64_form sp_from_register = { 0xbf80001f, 0x9100001f };
-static const struct arm64_form sp_by_register = { 0xbfe0001f, 0x8b20001f };
-static const struct arm64_form sp_aligned = { 0xff80001f, 0x9200001f };
+static const struct arm64_form losing_sp[] = {
+	{ 0xbf80001f, 0x9100001f }, /* mov sp, xN */
+	{ 0xbfe0001f, 0x8b20001f }, /* add or sub sp, sp, xN */
+	{ 0xff80001f, 0x9200001f }, /* and sp, xN, mask */
+	{ 0xffa0f81f, 0x0420501f }, /* addvl or addpl sp */
+	{ 0xbe8003e0, 0x0c8003e0 }, /* ld1 or st1 that moves sp */
+};
 
 /* A place on a path. Depths are in bytes below the CFA. */
 struct point {
@@ -73,9 +77,10 @@ static bool execute(struct point *point, uint32_t word)
 		move_pair(point, word);
 	else if (arm64_is(word, single_moving_sp))
 		point->sp_depth -= signed_field(word, 12, 9);
-	else if (arm64_is(word, sp_from_register) || arm64_is(word, sp_by_register) ||
-		 arm64_is(word, sp_aligned))
-		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(losing_sp); i++) {
+		if (arm64_is(word, losing_sp[i]))
+			return false;
+	}
 	return point->sp_depth >= 0 && point->sp_depth < MAX_FRAME_SIZE &&
 	       (point->record_depth || !arm64_calls(word));
 }

@@ -224,8 +224,7 @@ static struct unwind_rule rule_for_go(struct file_rules *rules, uint64_t address
 	/* Above these the chain is stale: it is that of a goroutine or thread that has moved on. */
 	static const char *const roots[] = { "runtime.mstart", "runtime.mcall", "runtime.morestack",
 					     "runtime.rt0_go", NULL };
-	/* These call on the thread's own stack, while rbp stays on the goroutine's; or the reverse.
-	 */
+	/* These call on one stack while rbp stays on another. */
 	static const char *const switches[] = {
 		"runtime.systemstack", "runtime.asmcgocall", "runtime.cgocallback",
 		"runtime.nanotime1",   "time.now",	     NULL

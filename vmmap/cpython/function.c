@@ -94,8 +94,7 @@ static uint32_t signed_varint(const uint8_t *at, const uint8_t *end)
 	return value & 1 ? -(value >> 1) : value >> 1;
 }
 
-/* Returns the size of the code that the table covers. Past a table that was cut there is no line.
- */
+/* Returns the size of the code that the table covers. Past a cut there is no line. */
 static uint32_t read_lines(const struct cpython_layout *layout, const struct vm_function_copy *copy,
 			   const char *file, GArray *lines)
 {

@@ -47,8 +47,7 @@ struct vmmap_frames {
 	struct vmmap_field innermost_pc; /* optional: see `pc` */
 	/* In a frame: */
 	struct vmmap_field caller; /* null in the outermost */
-	/* Some pc in the frame's own function; or, with `innermost_pc`, where its caller goes on.
-	 */
+	/* Some pc in the frame's function; or, with `innermost_pc`, where its caller goes on. */
 	struct vmmap_field pc;
 	/*
 	 * In the first frame that a call of the interpreter pushes, the address of a local variable

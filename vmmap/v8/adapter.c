@@ -203,8 +203,7 @@ static char *advise(const struct vm *vm, const struct vm_launch *launch, bool ha
 	g_autofree char *given = g_strdelimit(g_strjoin(" ", options, arguments, NULL), "_", '-');
 	bool asks_for_map = strstr(given, MAP_FLAG) || strstr(given, DUMP_FLAG);
 
-	/* Setting process.title erases the arguments, so a map that was not asked for says nothing.
-	 */
+	/* Setting process.title erases the arguments, so a missing flag proves nothing. */
 	if (has_code_map && (!asks_for_map || strstr(given, INTERPRETER_FLAG)))
 		return NULL;
 

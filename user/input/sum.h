@@ -1,0 +1,15 @@
+/* Adds saved profiles up, where their units allow it. A failure is reported, by the file's name. */
+#pragma once
+
+#include "user/profile/merge.h"
+
+/* `filter` may be NULL. `*sum` is the caller's to free, even after a failure. */
+int sum_files(char *const *paths, unsigned count, struct filter *filter, struct profile **sum);
+
+bool have_one_unit(const struct profile *a, const struct profile *b);
+/* Also accepts samples beside CPU time. */
+int check_units(const struct profile *known, const struct profile *next, const char *path);
+/* An empty profile of the same unit, rate and title. */
+struct profile *new_like(const struct profile *model);
+int add_scaled(struct profile *sum, const struct profile *part, const char *path,
+	       struct merging how);
