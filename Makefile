@@ -118,7 +118,8 @@ test:
 test-kernels: arm64 deb
 	@tools/install-packages build test kernels
 	@DART_SDKS="$$(tools/find-vm dart)" NODES="$$(tools/find-vm node)" \
-		PYTHONS="$$(tools/find-vm python)" $(PYTHON) -B -m pytest tests/kernels $(PYTEST_FLAGS)
+		PYTHONS="$$(tools/find-vm python)" $(PYTHON) -B -m pytest tests/kernels \
+		-n 2 --dist loadscope $(PYTEST_FLAGS)
 
 arm64:
 	@tools/install-packages build cross

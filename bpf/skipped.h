@@ -9,7 +9,7 @@
 /* A CPU's two clocks do not tick evenly. */
 #define SLACK_PERIODS 3
 /* A longer silence is a hypervisor's doing, and no time of the thread's. */
-#define MAX_SILENT_NANOSECONDS 2000000
+#define MAX_SILENT_NANOSECONDS 1000000
 
 static __u32 count_skipped_ticks(const struct task_struct *task, __u64 now, struct cadence *cadence)
 {

@@ -170,8 +170,10 @@ class Capture:
 
     @property
     def stacks(self):
-        """Without the launch, in which the kernel tears down a fork of the profiler."""
+        """Without the launch, in which the kernel tears down a fork of the profiler; and without
+        the ticks that an emulator's clock skips."""
         return self.all_stacks.where(lambda stack: not stack.frames[0].startswith("vmprof-bpf")
+                                     and not (IN_GUEST and stack.has("[lost]"))
                                      and not stack.has("__x64_sys_execve_[k]"))
 
 

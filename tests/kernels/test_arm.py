@@ -20,7 +20,7 @@ SCRIPT = f"""
     for case in thumb_first arm_first mixed; do profile $case -F 199 -- thumb $case; done
     profile undescribed -F 199 -- undescribed through_libc
     profile frame_pointers -F 199 --unwind fp -- framed calls
-    profile tinyvm -F 199 -- tinyvm 60
+    profile tinyvm -F 499 -- tinyvm 60
     profile python -- python3 -Sc 'for i in range(1000000): pass'
     vmprof-bpf -o saved.pb.gz -- leaves calls 2>/dev/null || true
     capture report vmprof-bpf report saved.pb.gz -o out.folded

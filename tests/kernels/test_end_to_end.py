@@ -31,7 +31,7 @@ def test_end_to_end(folder, kernel):
                  for name in ("CI", "DART_SDKS", "NODES", "PYTHONS")]
     result = boot(kernel, folder, f"cd {shlex.quote(str(ROOT))}; " + shlex.join([
         "env", *inherited, f"IN_GUEST={folder}", "/usr/bin/python3", "-B", "-m", "pytest", "-q",
-        "--tb=short", "--durations=0", "--maxfail=4", "-k", TESTS]))
+        "--tb=short", "--durations=0", "--maxfail=4", "-k", TESTS]), GUEST_CPUS=1)
 
     print(result.stdout)
     assert result.returncode == 0

@@ -23,7 +23,7 @@ SCRIPT = """
     profile module -F 499 -a -- sh -c '
         for i in 1 2 3; do dd if=/dev/zero of=/dev/ram0 bs=1M count=64; done'
     profile idle -a --idle -d 1
-    profile i386 -d 1 -- timeout 2 i386
+    profile i386 -d 1 -- timeout 2 narrow
     work="timeout 2 dd if=/dev/zero of=/dev/null bs=1M"
 
     sysctl -q kernel.kptr_restrict=2
@@ -64,7 +64,7 @@ def guest(request, tmp_path_factory):
     shutil.copy(RELEASE, folder)
     output_of("gcc", "-O1", "-DNAME=alpha", WORKLOADS / "named.c", "-o", folder / "named")
     output_of("gcc", "-m32", "-O1", "-fno-omit-frame-pointer", "-fno-pie", "-nostdlib", "-static",
-              WORKLOADS / "i386.c", "-o", folder / "i386")
+              WORKLOADS / "i386.c", "-o", folder / "narrow")
     return captures(request.param, folder, "cp $(which vmprof-bpf) /usr/bin; PATH=/usr/bin:$PATH"
                     + SCRIPT, GUEST_CPUS=3)
 
@@ -101,8 +101,8 @@ def test_idle_time_is_included_only_on_request(guest):
 def test_a_32_bit_process_is_named_marked_and_taken_for_no_vm(guest):
     capture = guest["i386"]
 
-    assert capture.stacks.under("i386").share_under(
-        "i386", "[truncated]", "_start", "outer", "inner", at_least=30) >= 0.9
+    assert capture.stacks.under("narrow").share_under(
+        "narrow", "[truncated]", "_start", "outer", "inner", at_least=30) >= 0.9
     assert "32-bit process" in capture.summary and "libvmmap" not in capture.summary
 
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -63,11 +64,8 @@ KEEP static void interrupted(void)
 
 KEEP static void in_handler(void)
 {
-	signal(SIGUSR1, handler);
-	if (!fork()) {
-		usleep(20000);
-		_exit(kill(getppid(), SIGUSR1));
-	}
+	signal(SIGVTALRM, handler);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 20000 }, NULL);
 	interrupted();
 }
 

@@ -78,13 +78,16 @@ static void push_kernel_frames(struct timeline *timeline, const struct tick *tic
 		stack_truncate(stack, FLAW_TOO_DEEP);
 }
 
-static void begin_stack(struct timeline *timeline, const struct sample_record *record)
+static void begin_stack(struct timeline *timeline, const struct sample_record *record,
+			const struct process *process)
 {
 	struct stack_builder *stack = &timeline->stack;
 	const struct cgroup_names *cgroup = cgroups_find(timeline->cgroups, record->cgroup);
 
 	stack_begin(stack, timeline->profile, record->header.pid, record->process_name);
 	stack->labels.thread = profile_text(timeline->profile, record->thread_name);
+	if (process && process->probe.vm)
+		stack->labels.vm = profile_text(timeline->profile, process->probe.vm->name);
 	if (cgroup) {
 		stack->labels.cgroup = profile_text(timeline->profile, cgroup->path);
 		stack->labels.container = profile_text(timeline->profile, cgroup->container);
@@ -99,11 +102,11 @@ static void count_tick(struct timeline *timeline, const struct sample_record *re
 		record->user_pc ? process_table_at(timeline->processes, record) : NULL;
 
 	if (record->skipped_ticks) {
-		begin_stack(timeline, record);
+		begin_stack(timeline, record, process);
 		stack_push_flaw(stack, FLAW_SKIPPED);
 		stack_end(stack, record->skipped_ticks);
 	}
-	begin_stack(timeline, record);
+	begin_stack(timeline, record, process);
 	if (record->kernel_pc)
 		push_kernel_frames(timeline, &tick);
 	if (process) {

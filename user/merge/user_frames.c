@@ -346,8 +346,6 @@ void push_user_frames(struct stack_builder *stack, struct process *process, stru
 		.is_unwound = tick->is_unwound,
 	};
 
-	if (process->probe.vm)
-		stack->labels.vm = profile_text(stack->profile, process->probe.vm->name);
 	decode_tag(&merge, process);
 	merge.leaf_is_interpreter = weave_interpreted_frames(process, tick);
 	merge.callers = tick->walked;
