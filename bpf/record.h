@@ -62,7 +62,6 @@ enum walk_end {
 	WALK_STALE,
 	/* Only the loader finds these: */
 	WALK_PAST_COPY,
-	WALK_IN_32_BITS,
 };
 
 /* All that it takes to go on with a walk. */

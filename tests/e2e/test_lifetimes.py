@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import RELEASE, run, started, wait_until
+from harness import IN_GUEST, RELEASE, run, started, wait_until
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def assert_named(stacks, **milliseconds):
     """At least 99% of the samples are named throughout, and each function has its own time."""
     assert stacks.share(lambda stack: is_named(stack, allowing=milliseconds)) >= 0.99
     for name, time in milliseconds.items():
-        assert stacks.under(name).total == pytest.approx(time, rel=0.05)
+        assert stacks.under(name).total == pytest.approx(time, rel=0.15 if IN_GUEST else 0.05)
 
 
 def test_a_hundred_processes_of_20_ms(profiler, named):

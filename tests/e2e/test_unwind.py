@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from harness import (AS_NOBODY, RELEASE, ROOT, WORKLOADS, is_whole, output_of, started,
-                     wait_until)
+from harness import (AS_NOBODY, IN_GUEST, RELEASE, ROOT, WORKLOADS, is_whole, output_of,
+                     started, wait_until)
 
 PROGRAMS = dict(line.split(": ", 1)
                 for line in (WORKLOADS / "programs.txt").read_text().splitlines())
@@ -51,6 +51,9 @@ def reaches_root(stack):
 
 def share_in(place, stacks):
     pattern = re.compile(";".join([*FROM_START, PLACES[place]]))
+    if IN_GUEST:  # where a program takes long to start and to end
+        assert stacks.share(is_whole) >= 0.98 and stacks.share_under("main", place) >= 0.85
+        stacks = stacks.under("main", place)
     return stacks.share(lambda stack: pattern.fullmatch(user_frames(stack)))
 
 

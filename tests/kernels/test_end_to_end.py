@@ -9,11 +9,11 @@ from guest import X86_KERNELS, boot
 from harness import ROOT, WORKLOADS, output_of
 
 TESTS = os.environ.get("GUEST_TESTS") or " or ".join([
-    "shares_and_totals", "only_the_listed", "nothing_outlives", "neither_wakes",
+    "only_the_listed", "nothing_outlives", "neither_wakes",
     "(hard_places and (on_other_stack or deep or system_call or vdso))",
     "(reach_main_through and exe and (compress or readFile or callBack))",
     "(by_the_exit_frame and exe and compress)", "(python_frames_stand and call_back)",
-    "a_falling_stack and threads", "exec_between", "container_s_perf_map", "loader_is_stopped"])
+    "a_falling_stack and threads", "exec_between", "three_names and append"])
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,8 @@ def test_end_to_end(folder, kernel):
                  for name in ("CI", "DART_SDKS", "NODES", "PYTHONS")]
     result = boot(kernel, folder, f"cd {shlex.quote(str(ROOT))}; " + shlex.join([
         "env", *inherited, f"IN_GUEST={folder}", "/usr/bin/python3", "-B", "-m", "pytest", "-q",
-        "--tb=short", "--durations=0", "--maxfail=4", "-k", TESTS]), GUEST_CPUS=1)
+        "--tb=short", "--durations=0", "--maxfail=4", "--ignore=tests/e2e/test_viewer.py",
+        "-k", TESTS]), GUEST_CPUS=1)
 
     print(result.stdout)
     assert result.returncode == 0

@@ -22,7 +22,7 @@ UNDER_SYSTEMD = """
             vmprof-bpf report /var/lib/vmprof-bpf/host-*.pb.gz 2>&1 | grep -q Filter_ && break
         done
         kill $!
-        ps -o user= -C vmprof-bpf
+        echo "as user" $(ps -o uid= -C vmprof-bpf)
         systemctl stop vmprof-bpf
         journalctl -u vmprof-bpf -o cat
         vmprof-bpf report /var/lib/vmprof-bpf/host-*.pb.gz -o {folder}/host.pb.gz
@@ -71,6 +71,6 @@ def test_the_package_alone_profiles_dart_from_its_systemd_unit(tmp_path):
                   GUEST_ROOT=root)
 
     assert result.returncode == 0, result.stdout
-    assert re.search(r"^vmprof-bpf\n.*Wrote /var/lib/vmprof-bpf/host-", result.stdout, re.M | re.S)
+    assert re.search(r"^as user [1-9].*Wrote /var/lib/vmprof-bpf/host-", result.stdout, re.M | re.S)
     assert read_pprof(folder / "host.pb.gz").under("[Filter_Processed]").share(
         lambda stack: stack.passes("main", "compress"), at_least=20) >= 0.98

@@ -9,6 +9,7 @@ from harness import RELEASE, WORKLOADS, Stacks, output_of
 
 SCRIPT = """
     set_cpu() { echo $2 >/sys/devices/system/cpu/cpu$1/online; }
+    capture version uname -r
     set_cpu 1 0
     profile hotplug -a -- sh -ec '
         on() { cp $(which named) ./$2; taskset -c $1 ./$2 1500; }
@@ -23,7 +24,11 @@ SCRIPT = """
     profile module -F 499 -a -- sh -c '
         for i in 1 2 3; do dd if=/dev/zero of=/dev/ram0 bs=1M count=64; done'
     profile idle -a --idle -d 1
-    profile i386 -d 1 -- timeout 2 narrow
+    profile i386 -- timeout 2 narrow
+    mkdir /sys/fs/cgroup/box
+    profile container --cgroup /box -- container /sys/fs/cgroup/box $(which jit) \\
+        append "@ boxed
+" run 3000
     work="timeout 2 dd if=/dev/zero of=/dev/null bs=1M"
 
     sysctl -q kernel.kptr_restrict=2
@@ -31,11 +36,12 @@ SCRIPT = """
 
     with() {
         name=$1 capabilities=+bpf,+perfmon,+sys_ptrace,+dac_read_search,+checkpoint_restore$2
-        mkdir -m 777 $name; cd $name; rm -f ../out.folded
-        capture $name sh -c "rm out.folded; $work & setpriv --reuid 9 --regid 9 --clear-groups \
+        mkdir -m 777 $name; cd $name
+        dd if=/dev/zero of=/dev/null bs=1M &
+        capture $name sh -c "rm out.folded; setpriv --reuid 9 --regid 9 --clear-groups \
             --inh-caps $capabilities --ambient-caps $capabilities \
             vmprof-bpf -o out.folded -a -d 1.5 || { echo >out.folded; exit 1; }"
-        cd ..
+        kill $!; cd ..
     }
     sysctl -q kernel.perf_event_paranoid=3
     with paranoid_3
@@ -62,6 +68,8 @@ SCRIPT = """
 def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     shutil.copy(RELEASE, folder)
+    shutil.copy(WORKLOADS / "container", folder)
+    output_of("gcc", "-O1", "-fno-omit-frame-pointer", WORKLOADS / "jit.c", "-o", folder / "jit")
     output_of("gcc", "-O1", "-DNAME=alpha", WORKLOADS / "named.c", "-o", folder / "named")
     output_of("gcc", "-m32", "-O1", "-fno-omit-frame-pointer", "-fno-pie", "-nostdlib", "-static",
               WORKLOADS / "i386.c", "-o", folder / "narrow")
@@ -77,6 +85,11 @@ def reads_zeros(capture):
 @pytest.mark.parametrize("process", ["past_hole", "came_online", "came_back"])
 def test_every_cpu_is_sampled_while_it_is_online(guest, process):
     assert guest["hotplug"].stacks.under(process).share_under("main", "alpha", at_least=50) >= 0.8
+
+
+def test_a_container_has_its_names_and_its_perf_map(guest):
+    assert guest["container"].stacks.under("contained").share(
+        lambda stack: stack.passes("main", "run", "boxed")) >= 0.7
 
 
 def test_modules_have_names(guest):
@@ -101,8 +114,9 @@ def test_idle_time_is_included_only_on_request(guest):
 def test_a_32_bit_process_is_named_marked_and_taken_for_no_vm(guest):
     capture = guest["i386"]
 
-    assert capture.stacks.under("narrow").share_under(
-        "narrow", "[truncated]", "_start", "outer", "inner", at_least=30) >= 0.9
+    for frames in ("outer", "framed"), ("[missing frames]", "frameless"):
+        assert capture.stacks.under(frames[1]).share_under(
+            "narrow", "[truncated]", "_start", *frames, at_least=10) >= 0.95
     assert "32-bit process" in capture.summary and "libvmmap" not in capture.summary
 
 
@@ -121,7 +135,13 @@ def test_a_low_rate_limit_can_be_used_in_full(guest):
     ("over_the_limit", "above the kernel's limit of 50"),
     ("confidentiality", "locked down for confidentiality"),
     ("doctor", "FAIL  BPF         the kernel is locked down"),
-    ("missing_helper", "lacks bpf_probe_read_kernel"),
+    ("missing_helper", "not locked down for confidentiality"),
 ])
 def test_a_refusal_names_its_cause(guest, case, phrase):
     assert guest[case].status == 1 and phrase in guest[case].summary
+
+
+def test_a_missing_helper_is_named(guest):
+    """Debian 12's libbpf cannot read the answer of later kernels, which have every helper."""
+    assert ("lacks bpf_probe_read_kernel" in guest["missing_helper"].summary) == (
+        guest["version"].summary.startswith("6.1."))

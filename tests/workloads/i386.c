@@ -4,15 +4,22 @@
 static volatile unsigned sink;
 static unsigned description[1024] __attribute__((section("vmmap_description"), used)) = { 1 };
 
-KEEP static void inner(void)
+KEEP static void frameless(void)
 {
 	for (int i = 0; i < 1000000; i++)
 		sink++;
 }
 
+KEEP static void framed(void)
+{
+	for (volatile int i = 0; i < 1000000;)
+		i++;
+}
+
 KEEP static void outer(void)
 {
-	inner();
+	frameless();
+	framed();
 	sink++;
 }
 

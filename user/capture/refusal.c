@@ -64,7 +64,7 @@ int explain_refused_program(int err)
 			missing);
 	return log_error(
 		-err,
-		"the kernel refused the BPF program (%s); it needs Linux 6.1 or later, and --verbose shows the details",
+		"the kernel refused the BPF program (%s); use Linux 6.1 or later, not locked down for confidentiality. --verbose shows the details",
 		strerror(-err));
 }
 

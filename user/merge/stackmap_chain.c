@@ -1,16 +1,11 @@
 #include "user/merge/stackmap_chain.h"
 
-#include "user/merge/arm32.h"
+#include "user/merge/chain_32_bit.h"
 
 /* Nothing marks the root of such a chain, but a pc with no caller at all is surely not one. */
 static enum walk_end end_of_chain(uint32_t callers, bool hit_limit)
 {
 	return hit_limit ? WALK_TOO_DEEP : callers ? WALK_AT_ROOT : WALK_BROKEN;
-}
-
-static struct addresses callers_in(struct addresses chain)
-{
-	return (struct addresses){ chain.at + 1, chain.count - 1 };
 }
 
 /* Keeps the chain down to managed code, where it should meet the walk, at once or after a stub. */
@@ -40,21 +35,6 @@ static void join_at_exit_frame(struct process *process, struct tick *tick)
 	tick->walked = (struct addresses){ frames, count + walked.count };
 }
 
-/* Its libraries seldom keep frame pointers, so the chain is never taken for whole. */
-static void adopt_32_bit_chain(struct process *process, struct tick *tick)
-{
-	static __u64 caller;
-
-	if (HAS_LINK_REGISTER) {
-		caller = arm32_caller(process, tick->record->user_pc, tick->stack_top[0]);
-		tick->walked = (struct addresses){ &caller, caller != 0 };
-		caller = (caller - 1) | WALK_EXACT; /* its call has been checked */
-	} else if (tick->user.count) {
-		tick->walked = callers_in(tick->user);
-	}
-	tick->walk_end = WALK_IN_32_BITS;
-}
-
 void adopt_stackmap_chain(struct process *process, struct tick *tick)
 {
 	const struct sample_record *record = tick->record;
@@ -67,7 +47,7 @@ void adopt_stackmap_chain(struct process *process, struct tick *tick)
 			tick->walk_end =
 				end_of_chain(tick->walked.count, tick->walk_end == WALK_TOO_DEEP);
 	} else if (tick->user.count) {
-		tick->walked = callers_in(tick->user);
+		tick->walked = (struct addresses){ tick->user.at + 1, tick->user.count - 1 };
 		tick->walk_end = end_of_chain(tick->walked.count, tick->user.hit_limit);
 	} else if (record->is_vm_thread && !sites_is_managed(&process->sites, record->user_pc)) {
 		/* A helper thread has no entry frame to end at. */

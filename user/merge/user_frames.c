@@ -30,7 +30,7 @@ static const enum flaw flaw_of_end[] = {
 	[WALK_NOT_TAKEN] = FLAW_STACK_UNAVAILABLE, [WALK_NO_RULE] = FLAW_NO_RULE,
 	[WALK_BROKEN] = FLAW_BROKEN_CHAIN,	   [WALK_UNREADABLE] = FLAW_UNREADABLE,
 	[WALK_TOO_DEEP] = FLAW_TOO_DEEP,	   [WALK_PAST_COPY] = FLAW_PAST_COPY,
-	[WALK_STALE] = FLAW_STALE_RULES,	   [WALK_IN_32_BITS] = FLAW_32_BITS,
+	[WALK_STALE] = FLAW_STALE_RULES,
 };
 
 static uint64_t next_word(const struct merge *merge)
@@ -346,6 +346,8 @@ void push_user_frames(struct stack_builder *stack, struct process *process, stru
 		.is_unwound = tick->is_unwound,
 	};
 
+	if (tick->record->is_32_bit)
+		stack_truncate(stack, FLAW_32_BITS);
 	decode_tag(&merge, process);
 	merge.leaf_is_interpreter = weave_interpreted_frames(process, tick);
 	merge.callers = tick->walked;

@@ -1,9 +1,15 @@
-#include "user/merge/arm32.h"
+/*
+ * Arm has only the link register to go by, and x86 a chain of frame pointers, which skips the
+ * caller of a function that has no frame. A first caller is certain only if its call leads to the
+ * leaf.
+ */
+#include "user/merge/chain_32_bit.h"
 
 #include "vmmap/arm64.h"
 
 #define THUMB_BIT 1
 #define CALL_SIZE 4
+#define X86_CALL 0xe8
 
 /* These return where a bl or blx leads that ends at `end`, or zero for any other instruction. */
 static uint32_t arm_target(uint32_t word, uint32_t end)
@@ -27,7 +33,7 @@ static uint32_t thumb_target(uint32_t halves, uint32_t end)
 	return (stays_in_thumb ? end : end & ~3U) + 2 * signed_field(bits, 0, 24);
 }
 
-uint64_t arm32_caller(struct process *process, uint64_t pc, uint64_t link)
+static uint64_t arm_caller(struct process *process, uint64_t pc, uint64_t link)
 {
 	struct target *target = &process->live.target;
 	const struct site *leaf = sites_at(&process->sites, pc);
@@ -41,4 +47,34 @@ uint64_t arm32_caller(struct process *process, uint64_t pc, uint64_t link)
 			       leaf->function.start
 		       ? end
 		       : 0;
+}
+
+static bool x86_calls_leaf(struct process *process, uint64_t pc, uint32_t end)
+{
+	struct target *target = &process->live.target;
+	const struct site *leaf = sites_at(&process->sites, pc);
+	struct __attribute__((packed)) {
+		uint8_t opcode;
+		uint32_t distance;
+	} call;
+
+	return leaf && target->read(target, end - sizeof(call), &call, sizeof(call)) &&
+	       call.opcode == X86_CALL && end + call.distance == leaf->function.start;
+}
+
+void adopt_32_bit_chain(struct process *process, struct tick *tick)
+{
+	static __u64 frames[MAX_STACKMAP_FRAMES];
+	uint64_t pc = tick->record->user_pc;
+	uint64_t link = HAS_LINK_REGISTER ? arm_caller(process, pc, tick->stack_top[0]) : 0;
+	uint32_t count = 0;
+
+	if (link)
+		frames[count++] = (link - 1) | WALK_EXACT; /* its call has been checked */
+	if (tick->user.count > 1 && !x86_calls_leaf(process, pc, tick->user.at[1]))
+		frames[count++] = WALK_GUESS;
+	for (uint32_t i = 1; i < tick->user.count; i++)
+		frames[count++] = tick->user.at[i];
+	tick->walked = (struct addresses){ frames, count };
+	tick->walk_end = WALK_NO_RULE;
 }
