@@ -66,7 +66,8 @@ def test_debian_s_own_programs_reach_their_roots(profiler, name):
 
 @pytest.mark.parametrize("place", PLACES)
 def test_hard_places(profiler, hard, place):
-    stacks = profiler("--", hard(), place, 1200, status=ENDED_BY_TIMER, binary=RELEASE).stacks
+    stacks = profiler("--", hard(), place, 1200, status=ENDED_BY_TIMER, binary=RELEASE,
+                      rate=249 if IN_GUEST else 999).stacks
 
     assert share_in(place, stacks) >= 0.98
 

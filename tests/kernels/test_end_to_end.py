@@ -10,8 +10,8 @@ from harness import ROOT, WORKLOADS, output_of
 
 TESTS = os.environ.get("GUEST_TESTS") or " or ".join([
     "only_the_listed", "nothing_outlives", "neither_wakes",
-    "(hard_places and (on_other_stack or deep or system_call or vdso))",
-    "(reach_main_through and exe and (compress or readFile or callBack))",
+    "(hard_places and (in_handler or deep or system_call or vdso))",
+    "(reach_main_through and exe and (compress or readFile or callOut))",
     "(by_the_exit_frame and exe and compress)", "(python_frames_stand and call_back)",
     "a_falling_stack and threads", "exec_between", "three_names and append"])
 

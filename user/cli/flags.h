@@ -5,6 +5,7 @@
 
 #define IN(subcommand) (1U << (subcommand))
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the table reads best
 struct flag {
 	char letter; /* or zero */
 	const char *name;

@@ -170,11 +170,10 @@ static void read_location(struct decoder *decoder, const Pprof__Location *locati
 			decoder->profile,
 			&(struct module){ path, text_at(decoder, mapping->build_id), mapping->start,
 					  mapping->end, mapping->file_offset });
-	if (!frame.name && frame.module)
-		frame.name = place =
-			g_strdup_printf("%s+0x%" PRIx64, basename(frame.module->path),
+	if (!frame.name && mapping && frame.module)
+		place = g_strdup_printf("%s+0x%" PRIx64, basename(frame.module->path),
 					location->address - mapping->start + mapping->file_offset);
-	frame.name = profile_text(decoder->profile, frame.name ?: UNKNOWN_FRAME);
+	frame.name = profile_text(decoder->profile, frame.name ?: place ?: UNKNOWN_FRAME);
 	frame.kind = decoder->file->capture && location->kind < FRAME_KIND_COUNT
 			     ? location->kind
 			     : kind_of_name(frame.name, NULL);

@@ -41,9 +41,10 @@ void label_by_frames(struct profile *profile, const frame_id *frames, uint32_t d
 {
 	for (uint32_t i = 0; i < depth; i++) {
 		const struct frame *frame = profile_frame_at(profile, frames[i]);
+		int flaw = frame->kind == FRAME_MARK ? flaw_marked_by(frame->name) : -1;
 
-		if (frame->kind == FRAME_MARK)
-			labels->flaws |= 1U << flaw_marked_by(frame->name);
+		if (flaw >= 0)
+			labels->flaws |= 1U << flaw;
 		else if (frame->kind == FRAME_TAG && i &&
 			 has_entries(profile_frame_at(profile, frames[i - 1])->name))
 			labels->vm_entry =

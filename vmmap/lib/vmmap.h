@@ -30,8 +30,10 @@ struct vmmap_field {
 	}
 /* A member of another size gives an error about an array of negative size. */
 #define VMMAP_FIELD(type, member)                                                                  \
-	VMMAP_OFFSET(offsetof(type, member) *                                                      \
-		     sizeof(char[sizeof(((type *)0)->member) == sizeof(void *) ? 1 : -1]))
+	VMMAP_OFFSET(                                                                              \
+		offsetof(type, member) *                                                           \
+		sizeof(char[sizeof(__typeof__(((type *)0)->member)[1]) == sizeof(void *) ? 1       \
+											 : -1]))
 
 /* A frame that lies the other way from its caller's ends the stack as [truncated]. */
 enum vmmap_growth {

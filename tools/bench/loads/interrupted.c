@@ -7,7 +7,7 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#define KEEP __attribute__((noinline, noclone))
+#define KEEP __attribute__((noinline, used))
 #define MIN_GAP_CYCLES 1500
 #define MAX_GAPS 100000
 
