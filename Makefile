@@ -17,7 +17,7 @@ CFLAGS ?= -O2 -g
 FUZZ_SECONDS ?= 600
 
 # A file that ends in _x86.c or _arm64.c is built for that processor alone.
-TRIPLET := $(shell $(CC) -dumpmachine)
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 ARCH := $(if $(filter aarch64-%,$(TRIPLET)),arm64,x86)
 OTHER_ARCH := $(filter-out $(ARCH),x86 arm64)
 

@@ -62,7 +62,6 @@ bool vm_probe_advance(struct vm_probe *probe, struct live_target *live, uint64_t
 		return recognised;
 	}
 	probe->id = ++last_id;
-
 	return true;
 }
 
