@@ -84,6 +84,20 @@ def test_other_sources_of_rules(profiler, hard, place, flags):
     assert share_in(place, stacks) >= 0.98
 
 
+@pytest.mark.parametrize("size, is_read", [(1 << 20, True), (1 << 33, False)])
+def test_a_file_with_no_sections_is_unwound_unless_it_is_huge(profiler, hard, folder, size,
+                                                              is_read):
+    program = shutil.copy(hard(), folder)
+    with open(program, "r+b") as file:
+        for field, length in (0x28, 8), (0x3c, 4):  # e_shoff; e_shnum and e_shstrndx
+            file.seek(field)
+            file.write(bytes(length))
+        file.truncate(size)
+    stacks = profiler("--", program, "prologues", 500, status=ENDED_BY_TIMER).stacks
+
+    assert stacks.share(reaches_root) == pytest.approx(is_read, abs=0.05)
+
+
 def test_a_thread_reaches_its_own_root(profiler, hard):
     stacks = profiler("--", hard(), "thread", 500, status=ENDED_BY_TIMER).stacks
 

@@ -16,6 +16,7 @@
 #define MAX_CHUNK_TIME (SECOND / 2)
 #define MAX_CHUNK_MEMORY (256 * 1024 * 1024)
 
+#define MAX_WHOLE_FILE_SIZE (128 * 1024 * 1024)
 #define MAX_FOLLOWED_SIZE (256 * 1024)
 #define MIN_CHECKED_ROW_SIZE 32
 /* The dynamic linker's entry point has no unwind data. */
@@ -26,6 +27,7 @@ struct file_rules {
 	struct binary *binary;
 	uint32_t id;
 	Dwarf_CFI *eh_frame, *debug_frame;
+	Elf *whole_file; /* or NULL */
 	struct dwarf_file dwarf;
 	struct span entry, lazy_plt;
 	struct span followed; /* the code that was followed last */
@@ -39,6 +41,7 @@ static void free_rules(void *item)
 	struct file_rules *rules = item;
 
 	dwarf_cfi_end(rules->eh_frame);
+	elf_end(rules->whole_file);
 	dwarf_file_close(&rules->dwarf);
 	g_free(rules->followed_rules);
 	g_free(rules);
@@ -53,6 +56,24 @@ static bool is_readable(const struct object *object, const char *section)
 {
 	return !object_has_section(object, section) ||
 	       object_section(object, section, &(GElf_Shdr){ 0 });
+}
+
+/* With only a segment to go by, libdw reads all of a file, and libelf leaks what it read before. */
+static Elf *read_for_its_segment(const struct object *object)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
+		if (header.p_type != PT_GNU_EH_FRAME ||
+		    object->when_opened.st_size > MAX_WHOLE_FILE_SIZE)
+			continue;
+
+		Elf *elf = elf_begin(object->fd, ELF_C_READ, NULL);
+
+		elf_rawfile(elf, NULL);
+		return elf;
+	}
+	return NULL;
 }
 
 static struct file_rules *create(struct binary *binary)
@@ -80,8 +101,11 @@ static struct file_rules *create(struct binary *binary)
 	const struct object *debug =
 		has_debug_frame(binary->debug_file) ? binary->debug_file : object;
 
+	if (!object_has_section(object, ".eh_frame"))
+		rules->whole_file = read_for_its_segment(object);
 	if (is_readable(object, ".eh_frame") && is_readable(object, ".eh_frame_hdr"))
-		rules->eh_frame = dwarf_getcfi_elf(object->elf);
+		rules->eh_frame = dwarf_getcfi_elf(
+			object_has_section(object, ".eh_frame") ? object->elf : rules->whole_file);
 	if (has_debug_frame(debug) && dwarf_file_open(&rules->dwarf, debug))
 		rules->debug_frame = dwarf_getcfi(rules->dwarf.dwarf);
 	return rules;

@@ -1,4 +1,5 @@
 // A service in miniature, like tools/demo.dart. It prints a dot for each request.
+/* eslint-env node */
 const fs = require('fs');
 const zlib = require('zlib');
 
