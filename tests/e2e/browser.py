@@ -7,6 +7,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.utils import is_connectable
 
 # The graph is a canvas, so what is drawn on it is noted as it is drawn.
 WATCH_CANVAS = """
@@ -24,14 +25,26 @@ WATCH_CANVAS = """
     };"""
 
 
+class Driver(Service):
+    """A bare system has no /etc/hosts to say what localhost is."""
+
+    @property
+    def service_url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def is_connectable(self):
+        return is_connectable(self.port, "127.0.0.1")
+
+
 @contextlib.contextmanager
 def chromium(watches_canvas=True):
     options = webdriver.ChromeOptions()
     for flag in ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+                 "--remote-debugging-pipe",
                  "--disable-background-networking", "--disable-component-update", "--disable-sync",
                  "--window-size=1400,1000", *["--no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument(flag)
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+    with webdriver.Chrome(service=Driver("/usr/bin/chromedriver"), options=options) as driver:
         if watches_canvas:
             driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
                                    {"source": WATCH_CANVAS})

@@ -72,7 +72,7 @@ def test_top_shows_tags_and_functions_and_obeys_its_keys(top, newest_sdk):
 def test_top_restores_the_terminal_however_it_ends(top, native, folder, ending, status):
     with started(native, "hostile_name", 60000) as target:
         terminal = top("-p", target.pid, environment=["NO_COLOR=1"])
-        terminal.shows(r"\d% +main")
+        terminal.shows(r"\d% +work")
         assert not re.search(r"\x1b\[3[1-6]m", terminal.screen("-e"))
         if ending == "target":
             target.kill()

@@ -89,20 +89,21 @@ bool code_map_refresh(struct code_map *map)
 	int fd = map->identity->inner_pid ? identity_open_temporary(map->identity, name) : -ENOENT;
 	struct stat file = { 0 };
 
-	switch_to_upcoming(map);
 	if (fd == -EINVAL)
 		map->refusal = "it is not a regular file";
 	if (fd < 0)
 		return false;
 	fstat(fd, &file);
 
-	bool is_known = map->current && file.st_ino == map->when_found.st_ino &&
-			!perf_map_was_rewritten(map->current);
+	struct perf_map *newest = map->upcoming ?: map->current;
+	bool is_known =
+		newest && file.st_ino == map->when_found.st_ino && !perf_map_was_rewritten(newest);
 
 	if (is_known || (map->refusal = reason_to_refuse(map, &file))) {
 		close(fd);
 		return false;
 	}
+	switch_to_upcoming(map);
 	map->id = ++last_id;
 	map->fd = fd;
 	map->when_found = file;
