@@ -10,14 +10,15 @@ from collections.abc import Sequence
 
 from comparison import COMPARISONS
 from reading import reading_costs
-from staying import many_processes, map_churn, process_churn, vm_costs
+from staying import beside_a_sleeper, many_processes, map_churn, process_churn, vm_costs
 from tick_cost import tick_costs
 from truth import truthfulness
 from unwinding import unwinding_costs, whole_stacks
 
 PARTS = {**COMPARISONS, "tick": tick_costs, "truth": truthfulness, "roots": whole_stacks,
-         "unwinding": unwinding_costs, "vms": vm_costs, "processes": many_processes,
-         "map-churn": map_churn, "process-churn": process_churn, "reading": reading_costs}
+         "unwinding": unwinding_costs, "sleeper": beside_a_sleeper, "vms": vm_costs,
+         "processes": many_processes, "map-churn": map_churn, "process-churn": process_churn,
+         "reading": reading_costs}
 # These use -a, which is to see only what they start. bpftrace cannot work in a PID namespace.
 WITH_OWN_PIDS = {"unwinding", "processes", "process-churn"}
 

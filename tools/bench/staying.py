@@ -11,8 +11,8 @@ from programs import (FOREVER, NODE_FLAGS, ROOT, WORKLOADS, Process, build, comp
                       profiler, target, tricklers)
 
 
-def beside_a_sleeper(command: Sequence[str]) -> Iterator[Figure]:
-    with target([*command, "sleep", FOREVER]) as sleeper:
+def beside_a_sleeper() -> Iterator[Figure]:
+    with target([compile_dart("exe", WORKLOADS / "loads.dart"), "sleep", FOREVER]) as sleeper:
         time.sleep(8)  # until the VM's idle helper threads have ended
         before = wake_ups(sleeper.pid)
         with profiler("-F", 999, "-p", sleeper.pid) as process:
@@ -37,7 +37,6 @@ def on_a_busy_vm(mode: str, *command: object) -> Iterator[Figure]:
 
 def vm_costs() -> Iterator[Figure]:
     source = WORKLOADS / "loads.dart"
-    yield from beside_a_sleeper([compile_dart("exe", source)])
     yield from on_a_busy_vm("Dart JIT", find_vm("dart"), "--generate-perf-events-symbols", source,
                             "allocate")
     yield from on_a_busy_vm("Dart exe", compile_dart("exe", source), "allocate")
