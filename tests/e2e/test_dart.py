@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import RELEASE, WORKLOADS, is_whole, started
+from harness import RELEASE, WORKLOADS, is_whole, output_of, started
 
 MODES = {"jit": "JIT", "aot": "AOT snapshot", "exe": "AOT executable"}
 every_mode = pytest.mark.parametrize("mode", MODES)
@@ -173,10 +173,22 @@ def test_a_leaf_ffi_call_is_whole(profiler, sdk, mode):
 
 
 def test_a_native_s_first_call_has_its_name(profiler, sdk):
-    capture = profiler("--", *sdk.command("exe"), "once", 0, binary=RELEASE)
-    stacks = capture.stacks.under("vfs_read_[k]")
+    with started(*sdk.command("exe"), "once", 0) as target, \
+            profiler.running("-p", target.pid, binary=RELEASE) as process:
+        target.stdin.close()
+        stacks = profiler.finish(process).stacks.under("vfs_read_[k]")
 
-    assert stacks.share_under("[Native]", "[File_ReadInto]", at_least=20) >= 0.95
+    assert stacks.share_under("[Native]", "[File_ReadInto]", at_least=20) >= 0.98
+
+
+def test_samples_from_before_a_starting_vm_was_read_are_counted(profiler, newest_sdk):
+    capture = profiler("--", *newest_sdk.command("exe"), "once", 0, input="")
+    early = int(re.search(r"(\d+) samples came before a starting VM", capture.summary)[1])
+    reading = capture.stacks.under("_RandomAccessFile.readIntoSync").under("read_zero_[k]")
+
+    assert reading.total - reading.under("[Native]").total <= early
+    assert early <= capture.stacks.where(lambda stack: "vm_tag" not in stack.labels).total
+    assert f"{early} samples came before" in output_of(RELEASE, "report", profiler.pprof)
 
 
 @jit_and_exe

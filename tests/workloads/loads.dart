@@ -207,6 +207,7 @@ void main(List<String> arguments) {
     Isolate.spawn(hopSecond, milliseconds);
     hop(firstIsolate, milliseconds);
   } else if (arguments[0] == 'once') {
+    stdin.readByteSync();
     zeros.readIntoSync(Uint8List(1 << 29));
   } else {
     sleep(Duration(milliseconds: milliseconds));

@@ -124,6 +124,7 @@ static void read_facts(struct decoder *decoder)
 		return;
 	profile->title = profile_text(profile, text_at(decoder, capture->title) ?: profile->title);
 	profile->finished_by_loader = capture->finished_by_loader;
+	profile->before_vm_was_read = capture->before_vm_was_read;
 	if (capture->version > PROFILE_FORMAT_VERSION)
 		decoder->problem = "a later vmprof-bpf wrote it; upgrade this one";
 }

@@ -71,6 +71,7 @@ static void emit_header(struct encoder *encoder)
 					 .title = string_index(encoder, profile->title),
 					 .total = profile->total, .vm_comments = profile->vms->len,
 					 .finished_by_loader = profile->finished_by_loader,
+					 .before_vm_was_read = profile->before_vm_was_read,
 					 .shows_inlines = profile->shows_inlines);
 
 	EMIT(encoder, .capture = &capture);

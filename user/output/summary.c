@@ -112,6 +112,11 @@ void write_summary(const struct profile *profile, unsigned rows, FILE *out)
 		fprintf(out,
 			"\n%" PRIu64 " samples met new code, and were unwound in user space.\n",
 			profile->finished_by_loader);
+	if (profile->before_vm_was_read)
+		fprintf(out,
+			"\n%" PRIu64
+			" samples came before a starting VM could be read, and have no tags.\n",
+			profile->before_vm_was_read);
 	fputs("\n", out);
 	for (unsigned i = 0; i < profile->notes->len; i++)
 		fprintf(out, "%s\n", (const char *)profile->notes->pdata[i]);

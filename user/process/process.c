@@ -198,6 +198,7 @@ void process_move_to(struct process *process, const struct sample_record *tick, 
 	process->last_batch = batch;
 	process->last_tick = tick->header.time;
 	process->probe.samples++;
+	process->probe.samples_without_descriptor += process->probe.vm && !tick->vm_id;
 	code_map_move_to(&process->code_map, tick);
 	sites_move_to(&process->sites, tick->header.time,
 		      code_dump_move_to(&process->dump, tick->header.time));

@@ -112,6 +112,8 @@ void vm_probe_report(struct vm_probe *probe, pid_t pid, bool has_code_map, struc
 {
 	if (probe->samples || !probe->was_reported)
 		report(probe, pid, has_code_map, profile);
+	if (probe->id)
+		profile->before_vm_was_read += probe->samples_without_descriptor;
 	probe->was_reported = true;
-	probe->samples = 0;
+	probe->samples = probe->samples_without_descriptor = 0;
 }

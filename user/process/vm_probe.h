@@ -15,7 +15,7 @@ struct vm_probe {
 	uint64_t recognised_at, next_attempt_at;
 	bool is_confirmed;
 	unsigned contradictions;
-	uint64_t samples;
+	uint64_t samples, samples_without_descriptor;
 	bool was_reported;
 };
 

@@ -87,6 +87,7 @@ void profile_merge(struct profile *into, const struct profile *from, struct merg
 	if (__builtin_add_overflow(into->duration, from->duration, &into->duration))
 		into->duration = 0;
 	into->finished_by_loader += how.filter ? 0 : from->finished_by_loader;
+	into->before_vm_was_read += how.filter ? 0 : from->before_vm_was_read;
 	into->is_of_one_tag |= from->is_of_one_tag || (how.filter && how.filter->tag);
 	into->is_foreign |= from->is_foreign;
 	into->shows_inlines |= from->shows_inlines && !how.expands_inlines;

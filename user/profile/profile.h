@@ -128,6 +128,7 @@ struct profile {
 	int64_t period;	    /* nanoseconds of CPU time that one sample stands for, or zero */
 	uint64_t total;
 	uint64_t finished_by_loader; /* samples whose walk wanted a rule that the kernel lacked */
+	uint64_t before_vm_was_read; /* samples of a starting VM, from before its descriptor */
 	uint64_t flawed[FLAW_COUNT];
 	const char *title;
 	bool is_foreign;    /* some of it is from a file that does not tell of VMs */
