@@ -26,6 +26,7 @@
 struct file_rules {
 	struct binary *binary;
 	uint32_t id;
+	bool *is_closed; /* shared with the watchers */
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Elf *whole_file; /* or NULL */
 	struct dwarf_file dwarf;
@@ -40,6 +41,8 @@ static void free_rules(void *item)
 {
 	struct file_rules *rules = item;
 
+	*rules->is_closed = true;
+	g_rc_box_release(rules->is_closed);
 	dwarf_cfi_end(rules->eh_frame);
 	elf_end(rules->whole_file);
 	dwarf_file_close(&rules->dwarf);
@@ -87,6 +90,7 @@ static struct file_rules *create(struct binary *binary)
 	*rules = (struct file_rules){
 		.binary = binary,
 		.id = ++last_id,
+		.is_closed = g_rc_box_new0(bool),
 		.is_go = object_has_section(object, ".note.go.buildid") ||
 			 object_has_section(object, ".gopclntab"),
 	};
@@ -114,6 +118,11 @@ static struct file_rules *create(struct binary *binary)
 uint32_t file_rules_id(const struct file_rules *rules)
 {
 	return rules->id;
+}
+
+bool *file_rules_watch(const struct file_rules *rules)
+{
+	return g_rc_box_acquire(rules->is_closed);
 }
 
 static struct unwind_rule by_frame_pointer(uint8_t flags)

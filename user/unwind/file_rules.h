@@ -10,6 +10,8 @@ struct file_rules;
 struct file_rules *file_rules_of(struct binary *binary);
 /* Never that of another file, even one long closed. */
 uint32_t file_rules_id(const struct file_rules *rules);
+/* A flag that is set when the file is closed. Give it back with g_rc_box_release(). */
+bool *file_rules_watch(const struct file_rules *rules);
 
 /* Rules in order, each from its offset to the next one's. */
 struct chunk_row {

@@ -4,10 +4,12 @@
 
 /* A tick may still be reading an evicted chunk, so its rows lie unused for a good while. */
 #define MAX_LIVE_ROWS (MAX_ROWS - 16 * CHUNK_SIZE)
+#define INSTALLS_PER_SWEEP 512
 
 struct chunk {
 	struct chunk_key key; /* first, so that a key can stand for its chunk */
 	struct chunk_rows rows;
+	bool *file_is_closed;
 };
 
 struct rule_store {
@@ -15,7 +17,8 @@ struct rule_store {
 	GHashTable *ids; /* of the rules in the table */
 	GHashTable *chunks;
 	GQueue by_age;
-	uint32_t next_row, live_rows; /* the arena is a ring */
+	uint32_t next_row; /* the arena is a ring */
+	unsigned installs;
 };
 
 static unsigned hash_rule(const void *key)
@@ -42,6 +45,12 @@ static gboolean equal_chunks(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct chunk_key));
 }
 
+static void free_chunk(void *chunk)
+{
+	g_rc_box_release(((struct chunk *)chunk)->file_is_closed);
+	g_free(chunk);
+}
+
 struct rule_store *rule_store_new(struct rule_tables tables)
 {
 	struct rule_store *store = g_new(struct rule_store, 1);
@@ -49,7 +58,7 @@ struct rule_store *rule_store_new(struct rule_tables tables)
 	*store = (struct rule_store){
 		.tables = tables,
 		.ids = g_hash_table_new(hash_rule, equal_rules),
-		.chunks = g_hash_table_new_full(hash_chunk, equal_chunks, g_free, NULL),
+		.chunks = g_hash_table_new_full(hash_chunk, equal_chunks, free_chunk, NULL),
 	};
 	g_hash_table_add(store->ids, &tables.rules[0]);
 	return store;
@@ -77,13 +86,30 @@ uint16_t rule_store_id(struct rule_store *store, const struct unwind_rule *rule)
 	return count;
 }
 
-static void evict_oldest(struct rule_store *store)
+static void evict(struct rule_store *store, GList *link)
 {
-	struct chunk *chunk = g_queue_pop_head(&store->by_age);
+	struct chunk *chunk = link->data;
 
 	bpf_map_delete_elem(store->tables.chunks_fd, &chunk->key);
-	store->live_rows -= chunk->rows.count;
+	g_queue_delete_link(&store->by_age, link);
 	g_hash_table_remove(store->chunks, chunk);
+}
+
+static void evict_closed_files(struct rule_store *store)
+{
+	for (GList *link = store->by_age.head, *next; link; link = next) {
+		next = link->next;
+		if (*((const struct chunk *)link->data)->file_is_closed)
+			evict(store, link);
+	}
+}
+
+static bool has_room(struct rule_store *store, uint32_t rows)
+{
+	const struct chunk *oldest = g_queue_peek_head(&store->by_age);
+	uint32_t used = oldest ? (store->next_row + MAX_ROWS - oldest->rows.first) % MAX_ROWS : 0;
+
+	return used + rows <= MAX_LIVE_ROWS && store->by_age.length < MAX_CHUNKS;
 }
 
 static const struct chunk *install(struct rule_store *store, struct file_rules *file,
@@ -92,10 +118,12 @@ static const struct chunk *install(struct rule_store *store, struct file_rules *
 	g_autoptr(GArray) rows = file_rules_chunk(file, key.number);
 	struct chunk *chunk = g_new(struct chunk, 1);
 
-	while (store->live_rows + rows->len > MAX_LIVE_ROWS || store->by_age.length == MAX_CHUNKS)
-		evict_oldest(store);
+	if (++store->installs % INSTALLS_PER_SWEEP == 0)
+		evict_closed_files(store);
+	while (!has_room(store, rows->len))
+		evict(store, store->by_age.head);
 
-	*chunk = (struct chunk){ key, { store->next_row, rows->len } };
+	*chunk = (struct chunk){ key, { store->next_row, rows->len }, file_rules_watch(file) };
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct chunk_row *row = &g_array_index(rows, struct chunk_row, i);
 
@@ -103,7 +131,6 @@ static const struct chunk *install(struct rule_store *store, struct file_rules *
 			(struct rule_row){ row->offset, rule_store_id(store, &row->rule) };
 		store->next_row = (store->next_row + 1) % MAX_ROWS;
 	}
-	store->live_rows += rows->len;
 	g_queue_push_tail(&store->by_age, chunk);
 	g_hash_table_add(store->chunks, chunk);
 	bpf_map_update_elem(store->tables.chunks_fd, &chunk->key, &chunk->rows, BPF_ANY);

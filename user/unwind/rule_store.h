@@ -1,6 +1,7 @@
 /*
  * Keeps the rules of the code that has run, in the tables that the tick program reads. A file's
- * rules serve every process that maps it. When a table is full, its oldest chunks make room.
+ * rules serve every process that maps it, and leave soon after it is closed. When a table is full,
+ * its oldest chunks make room.
  */
 #pragma once
 
