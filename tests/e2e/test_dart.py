@@ -130,8 +130,9 @@ def test_a_launched_vm_is_found_as_it_starts(profiler, sdk, mode):
 def test_a_starting_jit_s_drafts_are_not_taken_for_its_stubs(profiler, newest_sdk):
     # The drafts lie in memory that was reported as code and then unmapped. It is a race.
     for _ in range(12):
-        capture = profiler("--", *newest_sdk.command("jit"), "compute", 100, rate=2999)
-        assert isolate(capture).share_under("main", "repeat") >= 0.9
+        capture = profiler("--", *newest_sdk.command("jit"), "compute", 500, rate=2999)
+        tagged = capture.stacks.labelled(vm_tag="Dart").under("fib")
+        assert tagged.share_under("main", "repeat") >= 0.98
 
 
 def test_running_source_shows_the_compilers(profiler, sdk):

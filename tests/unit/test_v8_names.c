@@ -28,6 +28,7 @@ static void names_and_files_may_hold_spaces(void **state)
 	assert_name("JS:*a b evalmachine.<anonymous>:7:2", "a b", "evalmachine.<anonymous>", 7);
 	assert_name("JS:~ file:///app/a.mjs:5:1", "<anonymous a.mjs:5>", "file:///app/a.mjs", 5);
 	assert_name("Eval:~ :1:1", "<anonymous>", "", 1);
+	assert_name("LazyCompile:*fib /app/a.js:18", "fib", "/app/a.js", 18);
 	assert_name("JS:add-1-liftoff", "add-1", "none", 0);
 	assert_name("RegExp:a b:1:2", "RegExp:a b:1:2", "none", 0);
 }

@@ -2,11 +2,11 @@
 
 /*
  * Both the name and the file may hold spaces. The file is taken to begin at the first word that
- * looks like a path or a URL, or else to be the last word.
+ * looks like a path or a URL, or else to be the last word. Node 18 gives no column.
  */
 #define FUNCTION_PATTERN                                                                           \
 	"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?[~^+*]'?)?"             \
-	"(?|(.*?) ((?:/|[a-z]+:).*)|(.*) (\\S*)):(\\d+):\\d+$"
+	"(?|(.*?) ((?:/|[a-z]+:).*?)|(.*) (\\S*?)):(\\d+)(?::\\d+)?$"
 
 static char *anonymous_name(const char *file, unsigned line)
 {
