@@ -63,10 +63,11 @@ class Perf(Tool):
 
     def record(self, rate: int) -> list[str]:
         return ["perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock", f"-F{rate}",
-                "--call-graph", self.call_graph]
+                "--call-graph", self.call_graph, "-o", "perf.data"]
 
     def finish(self) -> Outcome:
-        script = Metered(["perf", "script", "--no-inline", "-F", "comm,ip,sym"], "printed")
+        script = Metered(["perf", "script", "-i", "perf.data", "--no-inline", "-F", "comm,ip,sym"],
+                         "printed")
         script.wait()
         samples = pathlib.Path("printed").read_text(errors="replace").strip().split("\n\n")
         return Outcome([(";".join(re.findall(r"^\s+[0-9a-f]+ (.*)", sample, re.M)), 1)
