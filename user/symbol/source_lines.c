@@ -12,7 +12,7 @@
 
 #define MAX_NESTING 128
 /* libdw keeps some 100 bytes for each. */
-#define MAX_KEPT_ROWS 50000
+#define MAX_KEPT_ROWS 25000
 /* It decodes a table whole, into 25 times its size. Link-time optimisation makes such tables. */
 #define COSTLY_TABLE_SIZE (1024 * 1024)
 
