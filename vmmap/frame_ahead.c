@@ -4,6 +4,8 @@
  */
 #include "vmmap/frame_ahead.h"
 
+#include <string.h>
+
 #include "vmmap/processor.h"
 
 #define WINDOW_SIZE 8192
@@ -11,18 +13,29 @@
 #define MAX_BRANCHES 64
 
 struct scan {
+	struct span function;
 	uint8_t bytes[WINDOW_SIZE];
 	bool was_seen[WINDOW_SIZE];
 	size_t size, branches[MAX_BRANCHES];
 	unsigned branch_count, instructions;
 };
 
+/* A call that never returns may be the last instruction before such a table. */
+static bool is_jump_table(const struct scan *scan, size_t at)
+{
+	uint64_t word = 0;
+
+	memcpy(&word, scan->bytes + at, MIN(sizeof(word), scan->size - at));
+	return span_contains(scan->function, word);
+}
+
 static enum vm_frame follow(struct scan *scan, size_t at)
 {
 	struct instruction_effect effect = { .falls_through = true };
 
 	while (effect.falls_through && effect.verdict == VM_FRAME_UNKNOWN && at < scan->size &&
-	       !scan->was_seen[at] && scan->instructions++ < MAX_INSTRUCTIONS &&
+	       !scan->was_seen[at] && !is_jump_table(scan, at) &&
+	       scan->instructions++ < MAX_INSTRUCTIONS &&
 	       processor_decode(scan->bytes + at, scan->size - at, &effect)) {
 		scan->was_seen[at] = true;
 		if (effect.branches && scan->branch_count < MAX_BRANCHES)
@@ -35,7 +48,8 @@ static enum vm_frame follow(struct scan *scan, size_t at)
 enum vm_frame frame_ahead(struct target *target, struct span function, uint64_t pc)
 {
 	uint64_t start = pc - MIN(pc - function.start, WINDOW_SIZE / 4);
-	struct scan scan = { .size = MIN(function.end - start, WINDOW_SIZE),
+	struct scan scan = { .function = function,
+			     .size = MIN(function.end - start, WINDOW_SIZE),
 			     .branches = { pc - start },
 			     .branch_count = 1 };
 	enum vm_frame verdict = VM_FRAME_UNKNOWN;

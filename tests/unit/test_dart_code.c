@@ -1,28 +1,8 @@
 /* Shapes of code that the SDKs at hand do not produce. Those are tested end to end. */
+#include "tests/unit/code_target.h"
 #include "tests/unit/suite.h"
 #include "vmmap/dart/frames.h"
 #include "vmmap/x86.h"
-
-#define BASE 0x1000
-
-struct buffer {
-	struct target target;
-	const char *bytes;
-	size_t size;
-};
-
-static bool read_buffer(struct target *target, uint64_t address, void *into, size_t size)
-{
-	const struct buffer *buffer = (struct buffer *)target;
-
-	if (address < BASE || address - BASE + size > buffer->size)
-		return false;
-	memcpy(into, buffer->bytes + (address - BASE), size);
-	return true;
-}
-
-#define TARGET(code) (&(&(struct buffer){ { read_buffer }, code, sizeof(code) - 1 })->target)
-#define SPAN(code) ((struct span){ BASE, BASE + sizeof(code) - 1 })
 
 /* With one-byte offsets: the exit frame at 0x50, its kind at 0x58, and the tag at `tag`. */
 #define EXIT_STUB(tag)                                                                             \
