@@ -1,6 +1,7 @@
 /* The walker of bpf/walk.h at a tick, and the copy of the stack with which the loader goes on. */
 #pragma once
 
+#include "bpf/kernel_types.h"
 #include "bpf/rule_tables.h"
 #include "bpf/user_memory.h"
 #include "bpf/walk.h"
@@ -76,6 +77,48 @@ __noinline int take_step(const struct process_settings *process, struct draft *d
 	return walk_step(&walker);
 }
 
+/* A thread's own data lies just above its stack, and the first thread's arguments above its. */
+static __u64 stack_end(__u64 sp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 thread_data = THREAD_POINTER(task), arguments = task->mm->start_stack;
+
+	return thread_data > sp && (thread_data < arguments || arguments < sp) ? thread_data
+	       : arguments > sp						       ? arguments
+									       : ~0ULL;
+}
+
+static __u64 copy_start(const struct draft *draft)
+{
+	return (draft->walk.registers[REGISTER_SP] - RED_ZONE) & ~(STACK_PAGE_SIZE - 1ULL);
+}
+
+/* As the loader falls behind, copies shrink: a cut stack is better than many lost ones. */
+static __u64 copy_allowance(void)
+{
+	__s64 room = (__s64)(bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8 * 7 -
+			     bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA));
+
+	return room > 0 ? (__u64)room / COPIES_IN_ROOM : 0;
+}
+
+/* Rather than lose the managed frames to a shrunken copy, gives up the native ones. */
+__noinline int skip_new_code(const struct process_settings *process, struct draft *draft)
+{
+	if (!process || !draft || draft->walk.end != WALK_WANTS_RULE || !draft->walk.next_exit_fp)
+		return false;
+
+	struct loop loop = { process, draft };
+	struct walker walker = walker_of(&loop);
+	__u64 allowance = copy_allowance();
+
+	if (allowance >= MAX_COPIED_PAGES * STACK_PAGE_SIZE ||
+	    allowance >= stack_end(draft->walk.registers[REGISTER_SP]) - copy_start(draft))
+		return false;
+	draft->walk.end = WALK_TOO_DEEP;
+	return walk_fail(&walker, WALK_NO_RULE);
+}
+
 static long walk_callback(__u32 step, const struct loop *loop)
 {
 	struct draft *draft = loop->draft;
@@ -83,7 +126,7 @@ static long walk_callback(__u32 step, const struct loop *loop)
 	if (step % STEPS_PER_CLOCK_READING == 0 && draft->walk.count > SURE_WALKED_FRAMES &&
 	    bpf_ktime_get_ns() > draft->record.header.time + period / 2)
 		return true;
-	return !take_step(loop->process, draft);
+	return !take_step(loop->process, draft) && !skip_new_code(loop->process, draft);
 }
 
 /* The draft's walk has the registers. The frames go to the start of its tail. */
@@ -131,24 +174,22 @@ static long copy_page(__u32 index, const struct copying *copying)
 }
 
 /* Returns the size of the copy, which it puts at `offset` in the tail. */
-__noinline __u64 copy_stack(struct draft *draft, __u64 offset, __u64 stack_end)
+__noinline __u64 copy_stack(struct draft *draft, __u64 offset)
 {
 	if (!draft)
 		return 0;
 
 	struct stack_copy *copy =
 		(void *)(draft->tail + at_most(offset, MAX_FRAMES_SIZE + MAX_LIST_SIZE));
-	/* As the loader falls behind, copies shrink: a cut stack is better than many lost ones. */
-	__s64 room = (__s64)(bpf_ringbuf_query(&samples, BPF_RB_RING_SIZE) / 8 * 7 -
-			     bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA));
 
 	copy->state = draft->walk;
-	copy->start = (draft->walk.registers[REGISTER_SP] - RED_ZONE) & ~(STACK_PAGE_SIZE - 1ULL);
+	copy->start = copy_start(draft);
 	copy->pages = copy->readable_pages = 0;
 
-	__u64 limit = copy->start + (room > 0 ? (__u64)room / COPIES_IN_ROOM : 0);
+	__u64 end = stack_end(draft->walk.registers[REGISTER_SP]);
+	__u64 limit = copy->start + copy_allowance();
 
-	bpf_loop(MAX_COPIED_PAGES, copy_page,
-		 &(struct copying){ copy, stack_end < limit ? stack_end : limit }, 0);
+	bpf_loop(MAX_COPIED_PAGES, copy_page, &(struct copying){ copy, end < limit ? end : limit },
+		 0);
 	return sizeof(*copy) + copy->pages * STACK_PAGE_SIZE;
 }

@@ -68,16 +68,6 @@ static __u64 capture_stack(void *ctx, struct draft *draft, __u64 offset, __u64 f
 	return stack->inline_frames * sizeof(__u64);
 }
 
-/* A thread's own data lies just above its stack, and the first thread's arguments above its. */
-static __u64 stack_end(struct task_struct *task, __u64 sp)
-{
-	__u64 thread_data = THREAD_POINTER(task), arguments = task->mm->start_stack;
-
-	return thread_data > sp && (thread_data < arguments || arguments < sp) ? thread_data
-	       : arguments > sp						       ? arguments
-									       : ~0ULL;
-}
-
 /*
  * A perf map has no times, but its length at the tick says exactly which lines came before.
  * The file is reached through the loader's descriptor, as the target may have closed its own.
@@ -97,7 +87,7 @@ static void read_vm(struct task_struct *task, const struct process_settings *pro
 	struct sample_record *record = &draft->record;
 	struct vm_thread thread = { .thread_pointer = THREAD_POINTER(task),
 				    .sp = record->user_sp,
-				    .stack_end = stack_end(task, record->user_sp) };
+				    .stack_end = stack_end(record->user_sp) };
 
 	record->is_vm_thread = read_vm_thread(&process->vm, &thread, &record->vm);
 	if (record->is_vm_thread)
@@ -183,7 +173,7 @@ static void count_lost(const struct sample_record *record)
 }
 
 /* `size` is that of the tail so far. */
-__noinline int send_sample(struct draft *draft, __u64 size, __u64 stack_end, bool is_urgent)
+__noinline int send_sample(struct draft *draft, __u64 size, bool is_urgent)
 {
 	if (!draft)
 		return 0;
@@ -194,7 +184,7 @@ __noinline int send_sample(struct draft *draft, __u64 size, __u64 stack_end, boo
 	bpf_probe_read_kernel(draft->tail + at_most(size, MAX_FRAMES_SIZE), list_size, draft->list);
 	size += list_size;
 	if (record->walk_end == WALK_WANTS_RULE) {
-		size += copy_stack(draft, size, stack_end);
+		size += copy_stack(draft, size);
 		is_urgent = true;
 	}
 	if (bpf_ringbuf_output(&samples, record,
@@ -216,7 +206,7 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 		return 0;
 
 	struct sample_record *record = &draft->record;
-	__u64 pc = PT_REGS_IP(&ctx->regs), size = 0, end = 0;
+	__u64 pc = PT_REGS_IP(&ctx->regs), size = 0;
 	bool is_urgent = false;
 
 	*record = (struct sample_record){
@@ -240,14 +230,13 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 		if (wants_stackmap)
 			size += capture_stack(ctx, draft, size, BPF_F_USER_STACK,
 					      &record->user_stack);
-		end = stack_end(task, draft->walk.registers[REGISTER_SP]);
 		is_urgent = code_changed(task, pid);
 	}
 	if ((__s64)pc < 0) {
 		record->kernel_pc = pc;
 		size += capture_stack(ctx, draft, size, 0, &record->kernel_stack);
 	}
-	send_sample(draft, size, end, is_urgent);
+	send_sample(draft, size, is_urgent);
 	return 0;
 }
 

@@ -2,10 +2,12 @@ import os
 import re
 import shlex
 import shutil
+import signal
 
 import pytest
 
-from harness import RELEASE, WORKLOADS, is_whole, output_of, started
+from harness import (IN_GUEST, RELEASE, WORKLOADS, cpu_seconds, is_whole, output_of, started,
+                     wait_until)
 
 MODES = {"jit": "JIT", "aot": "AOT snapshot", "exe": "AOT executable"}
 every_mode = pytest.mark.parametrize("mode", MODES)
@@ -45,7 +47,8 @@ def reaches_main(stack, load):
 @pytest.mark.parametrize(
     "load", ["compute", "allocate", "natives", "readFile", "compress", "callOut", "callBack"])
 def test_samples_reach_main_through_the_right_callers(profiler, sdk, mode, load):
-    capture = attach(profiler, sdk.command(mode), load, rate=2999, binary=RELEASE)
+    capture = attach(profiler, sdk.command(mode), load, rate=499 if IN_GUEST else 2999,
+                     binary=RELEASE)
     stacks = isolate(capture)
 
     assert f"VM: Dart {sdk.version} {MODES[mode]}, process" in capture.summary
@@ -200,6 +203,21 @@ def test_frame_pointers_alone_reach_main_by_the_exit_frame(profiler, newest_sdk,
 
     assert stacks.share(lambda stack: reaches_main(stack, load)) >= 0.98
     assert stacks.under("longest_match").share_under("[missing frames]", at_least=0) == 1
+
+
+def test_dart_frames_outlast_a_loader_too_far_behind_for_copies(profiler, newest_sdk):
+    with started(*newest_sdk.command("exe"), "compress", 60000) as target:
+        target.send_signal(signal.SIGSTOP)
+        with profiler.running("-p", target.pid, rate=2999) as it:
+            it.send_signal(signal.SIGSTOP)
+            target.send_signal(signal.SIGCONT)
+            wait_until(lambda since=cpu_seconds(target.pid): cpu_seconds(target.pid) > since + 1)
+            target.kill()
+            it.send_signal(signal.SIGCONT)
+            stacks = isolate(profiler.finish(it)).under("[Filter_Processed]")
+
+    assert stacks.under("[missing frames]").total >= 100
+    assert stacks.share(lambda stack: reaches_main(stack, "compress")) >= 0.98
 
 
 def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(profiler, newest_sdk):
