@@ -68,7 +68,7 @@ def test_the_package_alone_profiles_dart_from_its_systemd_unit(tmp_path):
     assert not list(root.glob("usr/bin/*cc"))
 
     result = boot("6.1", folder, UNDER_SYSTEMD.format(folder=folder), "in_place_of_init=1",
-                  GUEST_ROOT=root)
+                  GUEST_ROOT=root, GUEST_CPUS=1)
 
     assert result.returncode == 0, result.stdout
     assert re.search(r"^as user [1-9].*Wrote /var/lib/vmprof-bpf/host-", result.stdout, re.M | re.S)
