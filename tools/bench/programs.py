@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import pathlib
+import select
 import signal
 import subprocess
 import sys
@@ -89,6 +90,10 @@ class Metered:
     def interrupt(self) -> None:
         self.map_megabytes = map_megabytes(self.pid)
         os.kill(self.pid, signal.SIGINT)
+        # Now and then bpftrace sleeps through the signal.
+        with open(os.pidfd_open(self.meter.pid)) as end:
+            while not select.select([end], [], [], 5)[0] and is_sampling(self.pid):
+                os.kill(self.pid, signal.SIGINT)
         self.wait()
 
     def wait(self) -> None:
