@@ -7,7 +7,7 @@
 
 #include "vm.h"
 
-#define HEAP_SIZE (1024 * 1024)
+#define HEAP_SIZE (128 * 1024)
 
 /* Counts its first argument down to zero, then calls its third with its second. */
 typedef void generated_fn(long count, struct thread *thread, void (*poll)(struct thread *));
