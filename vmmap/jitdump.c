@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define MAGIC 0x4a695444
 #define HAS_COUNTER_TIMES 1

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define CHUNK_SIZE 32768
 #define MAX_RUN_WITHOUT_NEWLINE (16 * PERF_MAP_MAX_LINE)

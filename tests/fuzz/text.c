@@ -1,5 +1,5 @@
 /* Everything that takes one string from a target: /proc files, cgroup paths and names. */
-#include "user/profile/text.h"
+#include "user/base/text.h"
 #include "tests/fuzz/fuzz.h"
 #include "user/capture/cgroups.h"
 #include "user/process/procfs.h"

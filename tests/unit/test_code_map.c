@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "user/process/code_map.h"
 
 static void ignore(void *context, const struct code_entry *entry)

@@ -1,5 +1,5 @@
 #include "tests/unit/suite.h"
-#include "user/profile/text.h"
+#include "user/base/text.h"
 #include "user/symbol/demangle.h"
 #include "vmmap/dart/names.h"
 

@@ -21,8 +21,9 @@ static void stacks_that_read_alike_share_a_folded_line(void **state)
 {
 	struct profile *profile = profile_new();
 	frame_id a = named(profile, "a"), b = named(profile, "b");
-	frame_id late = profile_draft_frame(profile, (struct frame){ .name = UNKNOWN_FRAME });
-	frame_id never = profile_draft_frame(profile, (struct frame){ .name = UNKNOWN_FRAME });
+	frame_id late = profile_provisional_frame(profile, (struct frame){ .name = UNKNOWN_FRAME });
+	frame_id never =
+		profile_provisional_frame(profile, (struct frame){ .name = UNKNOWN_FRAME });
 
 	profile_add(profile, &(struct labels){ .pid = 1 }, (frame_id[]){ a, b }, 2, 1);
 	profile_add(profile, &(struct labels){ .pid = 1 }, (frame_id[]){ a }, 1, 2);

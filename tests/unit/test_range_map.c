@@ -1,5 +1,5 @@
 #include "tests/unit/suite.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define ADDRESSES 256
 

@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "user/log.h"
+#include "user/base/log.h"
 
 #define MAX_CACHED 4096
 

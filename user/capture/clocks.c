@@ -14,8 +14,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "user/base/clock.h"
 #include "user/capture/refusal.h"
-#include "user/clock.h"
 
 #define GOLDEN_SHARE 0.6180339887498949
 #define CLOCKS_PER_CPU 2

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "user/log.h"
+#include "user/base/log.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define RELEASE(major, minor, patch) ((major)*1000000ULL + (minor)*1000ULL + (patch))

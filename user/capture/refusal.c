@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "user/base/log.h"
 #include "user/capture/preflight.h"
-#include "user/log.h"
 
 #define AS_ROOT "run vmprof-bpf as root, with sudo"
 /* Debian's and Ubuntu's kernels add this level, at which CAP_PERFMON is not enough. */

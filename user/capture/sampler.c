@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "tick.skel.h"
+#include "user/base/log.h"
 #include "user/capture/cgroups.h"
 #include "user/capture/preflight.h"
 #include "user/capture/refusal.h"
-#include "user/log.h"
 
 #define MIN_RING_SIZE (4 * 1024 * 1024)
 #define MAX_RING_SIZE (64 * 1024 * 1024)

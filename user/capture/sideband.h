@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "vmmap/target.h"
+#include "vmmap/base/span.h"
 
 /* An executable mapping, as the kernel describes it. */
 struct mapping_report {

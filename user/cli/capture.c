@@ -12,12 +12,12 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "user/base/clock.h"
+#include "user/base/log.h"
 #include "user/capture/hotplug.h"
 #include "user/capture/preflight.h"
 #include "user/cli/command.h"
 #include "user/cli/events.h"
-#include "user/clock.h"
-#include "user/log.h"
 #include "user/merge/timeline.h"
 #include "user/process/procfs.h"
 
@@ -299,7 +299,6 @@ static void end_interval(struct capture *capture, int64_t now)
 {
 	struct profile *profile = capture->profile;
 
-	line_queue_resolve(capture->lines);
 	profile->duration = now - capture->interval_start;
 	profile->start_time =
 		clock_now(CLOCK_REALTIME) - (clock_now(CLOCK_MONOTONIC) - capture->interval_start);
@@ -314,6 +313,9 @@ static void end_interval(struct capture *capture, int64_t now)
 			profile->notes,
 			"No samples: the target was idle, or ran too briefly to meet a tick. Only "
 			"CPU time is sampled; put it under load, or raise -F or -d.");
+	profile = profile_detach(profile);
+	capture->client->take_profile(capture->client->context, profile,
+				      line_queue_detach(capture->lines, profile));
 }
 
 static int64_t next_multiple(int64_t origin, int64_t step, int64_t now)
@@ -340,8 +342,6 @@ static void sample(struct capture *capture)
 			timeline_close_interval(capture->timeline);
 			process_table_close_interval(capture->processes);
 			end_interval(capture, now);
-			client->take_profile(client->context, capture->profile);
-			profile_empty(capture->profile);
 			malloc_trim(0);
 			next_interval = next_multiple(started, options->interval, now);
 		}
@@ -387,7 +387,6 @@ int capture_run(struct capture *capture, const struct capture_client *client)
 	free_sampling(capture);
 	malloc_trim(0);
 	end_interval(capture, stopped);
-	client->take_profile(client->context, capture->profile);
 	return 0;
 }
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "user/cli/options.h"
+#include "user/symbol/line_queue.h"
 
 struct capture_client {
 	void *context;
-	/* At the end of each interval, and of the capture. The profile is then emptied. */
-	void (*take_profile)(void *context, struct profile *profile);
+	/* Called at the end of each interval, and of the capture. It takes over both arguments. */
+	void (*take_profile)(void *context, struct profile *profile, struct line_queue *lines);
 	/* These two may be NULL. The first is called at the start, and then each second. */
 	void (*show_progress)(void *context, const struct profile *profile, int64_t elapsed);
 	/* When the terminal has input or a new size. Returns whether to go on. */

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "user/cli/caller.h"
-#include "user/log.h"
+#include "user/base/caller.h"
+#include "user/base/log.h"
 
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "user/cli/caller.h"
-#include "user/log.h"
+#include "user/base/caller.h"
+#include "user/base/log.h"
 #include "user/output/output_file.h"
 #include "user/output/summary.h"
 #include "user/profile/merge.h"

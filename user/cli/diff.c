@@ -1,10 +1,10 @@
 /* From two saved profiles to their comparison. */
 #include <errno.h>
 
+#include "user/base/log.h"
 #include "user/cli/delivery.h"
 #include "user/cli/subcommands.h"
 #include "user/input/sum.h"
-#include "user/log.h"
 
 static int weigh_sides(struct profile *both, struct profile *const sides[SIDE_COUNT],
 		       const struct options *options)

@@ -2,13 +2,13 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "user/base/log.h"
+#include "user/base/text.h"
 #include "user/capture/preflight.h"
 #include "user/cli/subcommands.h"
-#include "user/log.h"
 #include "user/output/style.h"
 #include "user/process/process.h"
-#include "user/profile/text.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 /* The profiler keeps each mapped file open. */
 #define AMPLE_DESCRIPTORS 4096

@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 
 static bool is_ignored(int signal)
 {

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "user/clock.h"
-#include "user/log.h"
+#include "user/base/clock.h"
+#include "user/base/log.h"
 #include "user/output/output_file.h"
 
 #define MAX_SECONDS 1e9

@@ -1,8 +1,8 @@
 #include <errno.h>
 
+#include "user/base/log.h"
 #include "user/cli/help.h"
 #include "user/cli/subcommands.h"
-#include "user/log.h"
 
 static int (*const subcommands[SUBCOMMAND_COUNT])(struct options *options) = {
 	[CAPTURE] = run_record, [REPORT] = run_report, [DIFF] = run_diff,

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <getopt.h>
 
+#include "user/base/clock.h"
+#include "user/base/log.h"
 #include "user/cli/flags.h"
-#include "user/clock.h"
-#include "user/log.h"
 #include "user/output/output_file.h"
 
 #define DEFAULT_FREQUENCY 99

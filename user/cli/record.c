@@ -2,15 +2,18 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "user/base/clock.h"
+#include "user/base/log.h"
 #include "user/cli/capture.h"
 #include "user/cli/delivery.h"
 #include "user/cli/subcommands.h"
-#include "user/clock.h"
-#include "user/log.h"
 
-static void take_profile(void *delivery, struct profile *profile)
+static void take_profile(void *delivery, struct profile *profile, struct line_queue *lines)
 {
+	line_queue_resolve(lines);
+	line_queue_free(lines);
 	deliver_capture(delivery, profile);
+	profile_free(profile);
 }
 
 static void show_progress(void *delivery, const struct profile *profile, int64_t elapsed)

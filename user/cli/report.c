@@ -1,10 +1,10 @@
 /* From saved profiles to their sum. */
 #include <errno.h>
 
+#include "user/base/log.h"
 #include "user/cli/delivery.h"
 #include "user/cli/subcommands.h"
 #include "user/input/sum.h"
-#include "user/log.h"
 
 static int merge_inputs(struct options *options, struct profile **sum)
 {

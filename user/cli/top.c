@@ -1,10 +1,10 @@
 /* A capture whose last few intervals are on the screen. */
 #include <unistd.h>
 
+#include "user/base/clock.h"
+#include "user/base/log.h"
 #include "user/cli/capture.h"
 #include "user/cli/subcommands.h"
-#include "user/clock.h"
-#include "user/log.h"
 #include "user/output/screen.h"
 #include "user/profile/merge.h"
 
@@ -29,15 +29,14 @@ static void show_intervals(struct top *top, const struct profile *latest)
 	screen_draw(&top->view);
 }
 
-static void take_profile(void *context, struct profile *profile)
+static void take_profile(void *context, struct profile *profile, struct line_queue *lines)
 {
 	struct top *top = context;
-	struct profile *interval = profile_new();
 
-	profile_merge(interval, profile, (struct merging){ 0 });
+	line_queue_free(lines);
 	if (!profile->total)
-		g_ptr_array_set_size(interval->notes, 0); /* the headline shows that it was idle */
-	g_queue_push_head(&top->intervals, interval);
+		g_ptr_array_set_size(profile->notes, 0); /* the headline shows that it was idle */
+	g_queue_push_head(&top->intervals, profile);
 	if (top->intervals.length > SHOWN_INTERVALS)
 		profile_free(g_queue_pop_tail(&top->intervals));
 	if (!top->view.is_paused)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "user/log.h"
+#include "user/base/log.h"
 
 #define PIECE_SIZE (1024 * 1024)
 /* A pprof file has small field numbers and lengths among its first few bytes. */

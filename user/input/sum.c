@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "user/base/log.h"
 #include "user/input/reader.h"
-#include "user/log.h"
 
 static bool is_cpu_time(const struct profile *profile)
 {

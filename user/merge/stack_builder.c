@@ -1,12 +1,19 @@
 #include "user/merge/stack_builder.h"
 
-void stack_begin(struct stack_builder *stack, struct profile *profile, uint32_t pid,
-		 const char *process_name)
+void stack_begin(struct stack_builder *stack, struct profile *profile, struct sample_origin origin)
 {
 	memset(stack, 0, offsetof(struct stack_builder, frames));
 	stack->profile = profile;
-	stack->labels.pid = pid;
-	stack->labels.process = profile_text(profile, process_name);
+	stack->labels.pid = origin.pid;
+	stack_label(stack, "process", origin.process_name);
+}
+
+void stack_label(struct stack_builder *stack, const char *key, const char *text)
+{
+	for (int i = 0; i < TEXT_LABEL_COUNT; i++) {
+		if (!strcmp(key, label_keys[i]))
+			stack->labels.texts[i] = profile_text(stack->profile, text);
+	}
 }
 
 /* Frames fill the array from its end, which leaves them root first. */

@@ -18,8 +18,16 @@ struct stack_builder {
 	frame_id frames[MAX_STACK_FRAMES];
 };
 
-void stack_begin(struct stack_builder *stack, struct profile *profile, uint32_t pid,
-		 const char *process_name);
+/* When and where a sample was taken. What is unknown is zero. */
+struct sample_origin {
+	uint64_t time;
+	uint32_t pid, thread;
+	const char *process_name;
+};
+
+void stack_begin(struct stack_builder *stack, struct profile *profile, struct sample_origin origin);
+/* Sets a label, or with a NULL text leaves it out. The text may be raw. */
+void stack_label(struct stack_builder *stack, const char *key, const char *text);
 void stack_push(struct stack_builder *stack, frame_id frame);
 void stack_push_named(struct stack_builder *stack, enum frame_kind kind, const char *name);
 /* Pushes "[name]". */

@@ -1,7 +1,7 @@
 #include "user/merge/timeline.h"
 
+#include "user/base/clock.h"
 #include "user/capture/cgroups.h"
-#include "user/clock.h"
 #include "user/merge/stackmap_chain.h"
 #include "user/merge/user_frames.h"
 
@@ -84,13 +84,15 @@ static void begin_stack(struct timeline *timeline, const struct sample_record *r
 	struct stack_builder *stack = &timeline->stack;
 	const struct cgroup_names *cgroup = cgroups_find(timeline->cgroups, record->cgroup);
 
-	stack_begin(stack, timeline->profile, record->header.pid, record->process_name);
-	stack->labels.thread = profile_text(timeline->profile, record->thread_name);
+	stack_begin(stack, timeline->profile,
+		    (struct sample_origin){ record->header.time, record->header.pid, 0,
+					    record->process_name });
+	stack_label(stack, "thread", record->thread_name);
 	if (process && process->probe.vm)
-		stack->labels.vm = profile_text(timeline->profile, process->probe.vm->name);
+		stack_label(stack, "vm", process->probe.vm->name);
 	if (cgroup) {
-		stack->labels.cgroup = profile_text(timeline->profile, cgroup->path);
-		stack->labels.container = profile_text(timeline->profile, cgroup->container);
+		stack_label(stack, "cgroup", cgroup->path);
+		stack_label(stack, "container", cgroup->container);
 	}
 }
 
@@ -165,8 +167,10 @@ static void count_lost(void *context, const struct lost_key *process, uint64_t c
 {
 	struct timeline *timeline = context;
 
-	stack_begin(&timeline->stack, timeline->profile, process ? process->pid : 0,
-		    process ? process->process_name : NULL);
+	stack_begin(
+		&timeline->stack, timeline->profile,
+		(struct sample_origin){ .pid = process ? process->pid : 0,
+					.process_name = process ? process->process_name : NULL });
 	stack_push_flaw(&timeline->stack, FLAW_RING_FULL);
 	stack_end(&timeline->stack, count);
 }

@@ -129,7 +129,7 @@ static void push_leaf(const struct merge *merge)
 
 static void label_tag(const struct merge *merge, const char *tag)
 {
-	merge->stack->labels.vm_tag = profile_text(merge->stack->profile, tag);
+	stack_label(merge->stack, "vm_tag", tag);
 }
 
 static void add_to_run(const struct merge *merge, const struct site *site,
@@ -167,10 +167,14 @@ static void push_tag(struct merge *merge, struct vm_native_run run)
 
 	if (merge->vm->adapter->refine)
 		merge->vm->adapter->refine(merge->vm, &run, activity);
-	if (activity->kind == VM_RUNS_ENTRY && activity->entry_address)
-		stack->labels.vm_entry = sites_entry_name(merge->sites, activity);
-	if (stack->labels.vm_entry)
-		stack_push_tag(stack, stack->labels.vm_entry);
+
+	const char *entry = activity->kind == VM_RUNS_ENTRY && activity->entry_address
+				    ? sites_entry_name(merge->sites, activity)
+				    : NULL;
+
+	stack_label(stack, "vm_entry", entry);
+	if (entry)
+		stack_push_tag(stack, entry);
 	if (activity->kind != VM_RUNS_MANAGED_CODE)
 		stack_push_tag(stack, activity->tag);
 	label_tag(merge, activity->tag);

@@ -11,9 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/clock.h"
-#include "user/log.h"
-#include "user/profile/text.h"
+#include "user/base/clock.h"
+#include "user/base/log.h"
+#include "user/base/text.h"
 
 /* UTC, so that names sort by time all year round. A single capture's name has another form. */
 #define STAMP_FORMAT "-%Y%m%dT%H%M%S"

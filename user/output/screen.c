@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "user/log.h"
+#include "user/base/log.h"
 #include "user/output/style.h"
 #include "user/output/summary.h"
 #include "user/profile/figures.h"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "user/process/procfs.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 
 #define NAME_FORMAT "perf-%d.map"
 /* File times and process start times both come from coarse clocks. */

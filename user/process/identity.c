@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
+#include "user/base/safe_open.h"
 #include "user/process/procfs.h"
-#include "user/safe_open.h"
 
 struct identity identity_of(pid_t pid, pid_t parent)
 {

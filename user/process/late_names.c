@@ -1,7 +1,7 @@
 #include "user/process/late_names.h"
 
-#include "user/clock.h"
-#include "vmmap/range_map.h"
+#include "user/base/clock.h"
+#include "vmmap/base/range_map.h"
 
 /* A VM that has long been silent makes little code, so slices lengthen and stay few. */
 #define MIN_SLICE (10 * MILLISECOND)

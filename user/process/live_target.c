@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "user/base/safe_open.h"
 #include "user/process/procfs.h"
-#include "user/safe_open.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define MAX_IFUNC_SLOTS 4096
 

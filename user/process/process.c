@@ -1,6 +1,6 @@
 #include "user/process/process.h"
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "user/process/procfs.h"
 
 /* A pc in no known code suggests a mapping that was never reported, but may also be mere junk. */

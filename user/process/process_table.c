@@ -5,7 +5,7 @@
  */
 #include "user/process/process_table.h"
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "user/process/procfs.h"
 
 /* Catches the exits that were missed. */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "bpf/record.h"
-#include "user/clock.h"
+#include "user/base/clock.h"
 
 enum stat_field {
 	START_TIME = 22,

@@ -5,7 +5,7 @@
 
 #include "user/process/code_frame.h"
 #include "user/symbol/demangle.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 static int compare_addresses(const void *left, const void *right, void *unused)
 {
@@ -114,7 +114,7 @@ static void name_by_place(struct sites *sites, struct site *site, const struct m
 	}
 	/* Some VMs buffer their map, or write it only when asked. */
 	site->awaits_name = true;
-	site->frame = profile_draft_frame(
+	site->frame = profile_provisional_frame(
 		sites->profile, (struct frame){
 					.name = own
 							?: *mapping->report.path ? place
@@ -168,8 +168,8 @@ static void leave_name_open(struct sites *sites, struct site *site)
 	if (site->frame == NO_FRAME)
 		return;
 	if (!site->awaits_name)
-		site->frame = profile_draft_frame(sites->profile,
-						  *profile_frame_at(sites->profile, site->frame));
+		site->frame = profile_provisional_frame(
+			sites->profile, *profile_frame_at(sites->profile, site->frame));
 	site->awaits_name = false;
 	late_names_add(&sites->late, site->address, site->frame);
 }

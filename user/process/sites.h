@@ -3,8 +3,8 @@
 
 #include "user/process/code_dump.h"
 #include "user/process/late_names.h"
-#include "user/process/line_queue.h"
 #include "user/process/live_target.h"
+#include "user/symbol/line_queue.h"
 #include "vmmap/vm.h"
 
 #define EVERYWHERE ((struct span){ 0, UINT64_MAX })

@@ -1,8 +1,8 @@
 #include "user/process/unwinder.h"
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "user/unwind/host_walk.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define SETTLING_TIME SECOND
 /* Of guard pages and freed pages, in a heap of generated code. */

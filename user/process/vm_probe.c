@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "user/process/procfs.h"
 
 #define START_UP_TIME SECOND

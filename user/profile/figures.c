@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 
 /* Hundreds of functions are tested at once, so the usual two would cry wolf. */
 #define NOISE_DEVIATIONS 3

@@ -1,6 +1,6 @@
 #include "user/profile/profile.h"
 
-#include "user/profile/text.h"
+#include "user/base/text.h"
 
 /* A capture of many processes could otherwise repeat one kind of note without end. */
 #define MAX_LINES 50
@@ -145,7 +145,7 @@ void profile_free(struct profile *profile)
 	g_free(profile);
 }
 
-void profile_empty(struct profile *profile)
+struct profile *profile_detach(struct profile *profile)
 {
 	struct profile *other = profile_new(), empty = *other;
 
@@ -154,7 +154,7 @@ void profile_empty(struct profile *profile)
 	profile->period = other->period;
 	profile->shows_inlines = other->shows_inlines;
 	profile->title = profile_text(profile, other->title);
-	profile_free(other);
+	return other;
 }
 
 const char *profile_text(struct profile *profile, const char *raw)
@@ -224,7 +224,7 @@ frame_id profile_frame(struct profile *profile, struct frame frame)
 	return id;
 }
 
-frame_id profile_draft_frame(struct profile *profile, struct frame frame)
+frame_id profile_provisional_frame(struct profile *profile, struct frame frame)
 {
 	frame.name = profile_text(profile, frame.name);
 	return append_frame(profile, frame);

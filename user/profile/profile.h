@@ -147,8 +147,8 @@ struct profile {
 
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
-/* Leaves only the period, title and shows_inlines. No text, module, line or frame stays valid. */
-void profile_empty(struct profile *profile);
+/* Moves the contents to a new profile. Only the period, title and shows_inlines stay behind. */
+struct profile *profile_detach(struct profile *profile);
 
 /* Returns `raw` made safe as a frame or label. Equal texts get equal pointers. */
 const char *profile_text(struct profile *profile, const char *raw);
@@ -158,7 +158,7 @@ const struct source_line *profile_line(struct profile *profile, struct source_li
 /* Frames that differ only in address are one. The name may be raw. */
 frame_id profile_frame(struct profile *profile, struct frame frame);
 /* A frame that is like no other, so that it can be revised when more is known. */
-frame_id profile_draft_frame(struct profile *profile, struct frame frame);
+frame_id profile_provisional_frame(struct profile *profile, struct frame frame);
 void profile_revise_frame(struct profile *profile, frame_id draft, struct frame frame);
 
 void profile_add(struct profile *profile, const struct labels *labels, const frame_id *frames,

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 
 /* Long enough for the next run of a build's compiler. An open file keeps its mount busy. */
 #define KEEP_UNUSED (3 * SECOND)

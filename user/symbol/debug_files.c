@@ -10,11 +10,12 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <lzma.h>
+#include <poll.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "user/log.h"
-#include "user/safe_open.h"
+#include "user/base/log.h"
+#include "user/base/safe_open.h"
 #include "user/symbol/debuginfod.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -185,10 +186,14 @@ static struct object *find_by_link(const struct object *object, struct object_pl
 
 static struct object *download(struct debug_files *files, const char *build_id)
 {
-	if (!files->debuginfod || !build_id)
+	struct download download;
+
+	if (!files->debuginfod || !build_id || debuginfod_request(files->debuginfod, build_id))
 		return NULL;
-	return take_if_wanted(debuginfod_fetch(files->debuginfod, build_id),
-			      &(struct wanted){ .build_id = build_id, .owner = -1 });
+	while (!debuginfod_next(files->debuginfod, &download))
+		poll(&(struct pollfd){ debuginfod_fd(files->debuginfod), POLLIN }, 1, -1);
+	g_free(download.build_id);
+	return take_if_wanted(download.fd, &(struct wanted){ .build_id = build_id, .owner = -1 });
 }
 
 struct object *debug_files_find(struct debug_files *files, const struct object *object,

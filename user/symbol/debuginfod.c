@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdbool.h>
 
-#include "user/log.h"
+#include "user/base/log.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 /* Ticks queue up while a download runs. */
@@ -17,6 +17,7 @@ struct debuginfod {
 	typeof(debuginfod_find_debuginfo) *find;
 	typeof(debuginfod_end) *end;
 	bool is_unreachable;
+	struct download last;
 };
 
 int debuginfod_new(const char *urls, struct debuginfod **out)
@@ -46,7 +47,7 @@ void debuginfod_free(struct debuginfod *client)
 	g_free(client);
 }
 
-int debuginfod_fetch(struct debuginfod *client, const char *build_id)
+int debuginfod_request(struct debuginfod *client, const char *build_id)
 {
 	if (client->is_unreachable)
 		return -EHOSTUNREACH;
@@ -58,5 +59,17 @@ int debuginfod_fetch(struct debuginfod *client, const char *build_id)
 		log_line("debuginfod failed (%s) and will not be asked again; check its URL",
 			 strerror(-fd));
 	}
-	return fd;
+	client->last = (struct download){ g_strdup(build_id), fd };
+	return 0;
+}
+
+int debuginfod_fd(const struct debuginfod *client)
+{
+	return -1;
+}
+
+bool debuginfod_next(struct debuginfod *client, struct download *download)
+{
+	*download = client->last;
+	return g_steal_pointer(&client->last.build_id);
 }

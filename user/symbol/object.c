@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "vmmap/processor.h"
 
 #define MAX_SEGMENTS 256

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <sys/stat.h>
 
-#include "vmmap/target.h"
+#include "vmmap/base/span.h"
 
 /* Of the sections that names and unwind rules are read from. libelf would allocate any size. */
 #define MAX_TABLES_SIZE (512 * 1024 * 1024)

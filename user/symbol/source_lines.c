@@ -8,7 +8,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "user/symbol/dwarf_file.h"
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 #define MAX_NESTING 128
 /* libdw keeps some 100 bytes for each. */

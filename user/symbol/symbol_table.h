@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/symbol/object.h"
+#include "vmmap/target.h"
 
 struct symbol {
 	struct span span;

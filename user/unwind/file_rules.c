@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "user/clock.h"
+#include "user/base/clock.h"
 #include "user/symbol/dwarf_file.h"
 #include "user/unwind/cfi.h"
 #include "user/unwind/undescribed.h"

@@ -1,9 +1,9 @@
-#include "user/log.h"
+#include "user/base/log.h"
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "user/profile/text.h"
+#include "user/base/text.h"
 
 #define ERASE_LINE "\r\033[K"
 

@@ -1,4 +1,4 @@
-#include "user/profile/text.h"
+#include "user/base/text.h"
 
 #include <glib.h>
 #include <stdbool.h>

@@ -10,6 +10,8 @@
 struct line_queue;
 
 struct line_queue *line_queue_new(struct profile *profile);
+/* Moves the waiting frames to a new queue, which goes with what profile_detach() returned. */
+struct line_queue *line_queue_detach(struct line_queue *queue, struct profile *detached);
 void line_queue_free(struct line_queue *queue);
 
 /* Like profile_frame(), for a frame in `binary` that is to get its line. */

@@ -1,4 +1,4 @@
-#include "user/cli/caller.h"
+#include "user/base/caller.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "vmmap/range_map.h"
+#include "vmmap/base/range_map.h"
 
 struct range_map {
 	GTree *by_end; /* of disjoint struct range, each its own key */

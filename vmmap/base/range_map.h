@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "vmmap/target.h"
+#include "vmmap/base/span.h"
 
 struct range {
 	struct span span; /* what is left of the range as it was inserted */

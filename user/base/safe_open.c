@@ -1,4 +1,4 @@
-#include "user/safe_open.h"
+#include "user/base/safe_open.h"
 
 #include <errno.h>
 #include <fcntl.h>

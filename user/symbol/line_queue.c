@@ -1,4 +1,4 @@
-#include "user/process/line_queue.h"
+#include "user/symbol/line_queue.h"
 
 #include "user/symbol/demangle.h"
 #include "user/symbol/source_lines.h"
@@ -23,6 +23,16 @@ struct line_queue *line_queue_new(struct profile *profile)
 	return queue;
 }
 
+struct line_queue *line_queue_detach(struct line_queue *queue, struct profile *detached)
+{
+	struct line_queue *other = line_queue_new(detached);
+	GHashTable *empty = other->waiting;
+
+	other->waiting = queue->waiting;
+	queue->waiting = empty;
+	return other;
+}
+
 void line_queue_free(struct line_queue *queue)
 {
 	g_hash_table_unref(queue->waiting);
@@ -40,7 +50,7 @@ frame_id line_queue_frame(struct line_queue *queue, struct binary *binary, struc
 		binary->users++;
 	}
 	if (!g_hash_table_lookup_extended(frames, GSIZE_TO_POINTER(frame.address), NULL, &id)) {
-		id = GUINT_TO_POINTER(profile_draft_frame(queue->profile, frame));
+		id = GUINT_TO_POINTER(profile_provisional_frame(queue->profile, frame));
 		g_hash_table_insert(frames, GSIZE_TO_POINTER(frame.address), id);
 	}
 	return GPOINTER_TO_UINT(id);

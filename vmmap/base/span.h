@@ -1,0 +1,29 @@
+/* A range of addresses, from `start` up to but not including `end`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct span {
+	uint64_t start, end;
+};
+
+static inline bool span_contains(struct span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+static inline struct span span_shifted(struct span span, uint64_t by)
+{
+	return (struct span){ span.start + by, span.end + by };
+}
+
+/* An empty span, all zero, becomes `part`. */
+static inline void span_widen(struct span *span, struct span part)
+{
+	if (!span->end || part.start < span->start)
+		span->start = part.start;
+	if (part.end > span->end)
+		span->end = part.end;
+}
