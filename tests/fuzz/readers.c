@@ -1,5 +1,6 @@
 /* The input is a saved profile. What is accepted is written in every form. */
 #include "tests/fuzz/fuzz.h"
+#include "user/base/log.h"
 #include "user/input/reader.h"
 #include "user/output/format.h"
 #include "user/output/summary.h"
@@ -9,9 +10,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autofree uint8_t *bytes = memcpy(g_malloc0(size + 1), data, size);
 	struct profile *profile = profile_new();
-	g_autofree char *problem = read_profile(bytes, size, profile);
 
-	if (!problem) {
+	log_hold();
+
+	int err = read_profile(&(struct input){ "input", bytes, size }, profile);
+
+	g_free(log_release());
+	if (!err) {
 		struct profile *expanded = profile_with_inlines(profile);
 		FILE *nowhere = fopen("/dev/null", "w");
 

@@ -6,7 +6,7 @@
 #include "user/cli/subcommands.h"
 #include "user/input/sum.h"
 
-static int weigh_sides(struct profile *both, struct profile *const sides[SIDE_COUNT],
+static int scale_sides(struct profile *both, struct profile *const sides[SIDE_COUNT],
 		       const struct options *options)
 {
 	struct comparison *comparison = &both->comparison;
@@ -46,7 +46,7 @@ static int join_sides(struct profile *sides[SIDE_COUNT], struct options *options
 				 (struct merging){ .scale = scale, .side = side });
 		sides[side]->total *= scale;
 	}
-	return err ?: weigh_sides(*both, sides, options);
+	return err ?: scale_sides(*both, sides, options);
 }
 
 static int compare_inputs(struct options *options, struct profile **both)

@@ -4,6 +4,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct folded {
+	const struct input *input;
 	struct profile *profile;
 	GHashTable *ids; /* of frames whose kind their name alone decides, plus one; by raw name */
 	GArray *frames;
@@ -26,7 +27,7 @@ static frame_id frame_named(struct folded *folded, char *raw, const char *caller
 	return id;
 }
 
-static const char *read_line(struct folded *folded, char *line)
+static int read_line(struct folded *folded, char *line, size_t number)
 {
 	struct profile *profile = folded->profile;
 	char *digits = line + strlen(line);
@@ -36,9 +37,12 @@ static const char *read_line(struct folded *folded, char *line)
 	while (digits > line && !g_ascii_isspace(digits[-1]))
 		digits--;
 	if (digits == line || digits[strspn(digits, G_CSET_DIGITS)])
-		return "it does not end in a space and a whole number, so this is a cut file or not folded stacks";
+		return input_refuse(
+			folded->input,
+			"line %zu: it does not end in a space and a whole number, so this is a cut file or not folded stacks",
+			number);
 	if (!g_ascii_string_to_unsigned(digits, 10, 0, INT64_MAX - profile->total, &count, NULL))
-		return TOO_MUCH;
+		return input_refuse(folded->input, "line %zu: " TOO_MUCH, number);
 	digits[-1] = '\0';
 
 	const char *blank = strrchr(line, ' ');
@@ -52,25 +56,32 @@ static const char *read_line(struct folded *folded, char *line)
 		frame_id id = frame_named(folded, name, caller);
 
 		if (folded->frames->len == MAX_INPUT_DEPTH)
-			return TOO_DEEP;
+			return input_refuse(folded->input, "line %zu: " TOO_DEEP, number);
 		g_array_append_val(folded->frames, id);
 		caller = profile_frame_at(profile, id)->name;
 	}
 
-	const frame_id *frames = (frame_id *)folded->frames->data;
-	struct labels labels = { .process = profile_frame_at(profile, frames[0])->name };
+	struct sample sample = { .weight = count,
+				 .frames = (frame_id *)folded->frames->data,
+				 .depth = folded->frames->len };
+	struct label_list labels;
 
-	label_by_frames(profile, frames, folded->frames->len, &labels);
-	if (count)
-		profile_add(profile, &labels, frames, folded->frames->len, count);
-	return NULL;
+	labels.count = 0;
+	label_list_add(&labels,
+		       (struct label){ profile_text(profile, "process"),
+				       profile_frame_at(profile, sample.frames[0])->name });
+	label_by_frames(profile, &sample, &labels);
+	sample.labels = profile_labels(profile, &labels);
+	profile_add(profile, &sample);
+	return 0;
 }
 
-char *read_folded(char *text, size_t size, struct profile *profile)
+int read_folded(const struct input *input, struct profile *profile)
 {
+	char *text = (char *)input->bytes;
 	g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(frame_id));
-	struct folded folded = { profile, ids, frames };
+	struct folded folded = { input, profile, ids, frames };
 
 	profile->is_foreign = true;
 	for (size_t number = 1; *text; number++) {
@@ -83,13 +94,14 @@ char *read_folded(char *text, size_t size, struct profile *profile)
 		text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
 		*end = '\0';
 
-		const char *problem = *g_strchomp(line) ? read_line(&folded, line) : NULL;
+		int err = *g_strchomp(line) ? read_line(&folded, line, number) : 0;
 
-		if (problem)
-			return g_strdup_printf("line %zu: %s", number, problem);
+		if (err)
+			return err;
 	}
 	if (folded.lines > 1 && folded.lines_with_two_counts == folded.lines)
-		return g_strdup(
+		return input_refuse(
+			input,
 			"its lines have two counts, as a comparison's do; give one of its two profiles");
-	return NULL;
+	return 0;
 }

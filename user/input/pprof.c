@@ -19,13 +19,24 @@ struct location {
 };
 
 struct decoder {
+	const struct input *input;
 	const Pprof__Profile *file;
 	struct profile *profile;
 	GHashTable *functions, *mappings, *locations; /* by id */
 	size_t column;				      /* of the value that is counted */
+	size_t value_columns[MAX_VALUES];
+	const char **safe_texts; /* by index, once they have been asked for */
 	uint64_t total_frames;
-	const char *problem;
+	bool dropped_labels;
+	int err;
 };
+
+/* Only the first fault is reported, as the others may follow from it. */
+static int refuse(struct decoder *decoder, const char *cause)
+{
+	decoder->err = decoder->err ?: input_refuse(decoder->input, "%s", cause);
+	return decoder->err;
+}
 
 static void *allocate_within(void *budget, size_t size)
 {
@@ -44,10 +55,21 @@ static void release(void *budget, void *memory)
 static const char *text_at(struct decoder *decoder, int64_t index)
 {
 	if ((uint64_t)index >= decoder->file->n_strings) {
-		decoder->problem = CORRUPT;
+		refuse(decoder, CORRUPT);
 		return NULL;
 	}
 	return *decoder->file->strings[index] ? decoder->file->strings[index] : NULL;
+}
+
+/* For what is only passed on. A bad index gives NULL, and is no reason to refuse the file. */
+static const char *safe_text_at(struct decoder *decoder, int64_t index)
+{
+	if ((uint64_t)index >= decoder->file->n_strings || !index)
+		return NULL;
+	if (!decoder->safe_texts[index])
+		decoder->safe_texts[index] =
+			profile_text(decoder->profile, text_at(decoder, index));
+	return decoder->safe_texts[index];
 }
 
 static const void *by_id(struct decoder *decoder, GHashTable *table, uint64_t id)
@@ -55,7 +77,7 @@ static const void *by_id(struct decoder *decoder, GHashTable *table, uint64_t id
 	const void *found = g_hash_table_lookup(table, GSIZE_TO_POINTER(id));
 
 	if (!found)
-		decoder->problem = CORRUPT;
+		refuse(decoder, CORRUPT);
 	return found;
 }
 
@@ -107,6 +129,25 @@ static void choose_column(struct decoder *decoder)
 		profile, text_at(decoder, file->sample_types[decoder->column]->unit) ?: "count");
 }
 
+/* Leaves out the columns that would make choose_column() choose otherwise in our own output. */
+static void choose_values(struct decoder *decoder)
+{
+	const Pprof__Profile *file = decoder->file;
+	struct profile *profile = decoder->profile;
+
+	for (size_t i = 0; i < file->n_sample_types && profile->value_count < MAX_VALUES; i++) {
+		struct value_type type = { safe_text_at(decoder, file->sample_types[i]->type),
+					   safe_text_at(decoder, file->sample_types[i]->unit) };
+
+		if (!type.quantity || !type.unit || type.quantity == profile->quantity ||
+		    !strcmp(type.quantity, "samples") ||
+		    (!strcmp(type.quantity, "cpu") && profile_counts_samples(profile)))
+			continue;
+		decoder->value_columns[profile->value_count] = i;
+		profile->value_types[profile->value_count++] = type;
+	}
+}
+
 static void read_facts(struct decoder *decoder)
 {
 	const Pprof__Profile *file = decoder->file;
@@ -126,7 +167,7 @@ static void read_facts(struct decoder *decoder)
 	profile->finished_by_loader = capture->finished_by_loader;
 	profile->before_vm_was_read = capture->before_vm_was_read;
 	if (capture->version > PROFILE_FORMAT_VERSION)
-		decoder->problem = "a later vmprof-bpf wrote it; upgrade this one";
+		refuse(decoder, "a later vmprof-bpf wrote it; upgrade this one");
 }
 
 static const struct source_line *read_lines(struct decoder *decoder,
@@ -134,7 +175,7 @@ static const struct source_line *read_lines(struct decoder *decoder,
 {
 	const struct source_line *chain = NULL;
 
-	for (size_t i = location->n_lines; i-- && !decoder->problem;) {
+	for (size_t i = location->n_lines; i-- && !decoder->err;) {
 		const Pprof__Function *function =
 			by_id(decoder, decoder->functions, location->lines[i]->function_id);
 
@@ -164,7 +205,7 @@ static void read_location(struct decoder *decoder, const Pprof__Location *locati
 	g_autofree char *place = NULL;
 
 	if (location->n_lines > MAX_INLINE_DEPTH)
-		decoder->problem = "a frame has more than the limit of 1,024 inlined functions";
+		refuse(decoder, "a frame has more than the limit of 1,024 inlined functions");
 	frame.line = read_lines(decoder, location, &frame.name);
 	if (path && (mapping->end || *path != '['))
 		frame.module = profile_module(
@@ -186,40 +227,69 @@ static void read_location(struct decoder *decoder, const Pprof__Location *locati
 			    g_memdup2(&read, sizeof(read)));
 }
 
-static struct labels read_labels(struct decoder *decoder, const Pprof__Sample *sample)
+static void read_labels(struct decoder *decoder, const Pprof__Sample *sample,
+			struct label_list *labels)
 {
-	struct labels labels = { .flaws = sample->flaws & ((1U << FLAW_COUNT) - 1) };
+	/* Other tools' labels must leave room for ours, which filters need. */
+	size_t room = MAX_LABELS - STANDARD_KEY_COUNT - 1;
 
+	labels->count = 0;
 	for (size_t i = 0; i < sample->n_labels; i++) {
-		const char *key = text_at(decoder, sample->labels[i]->key);
+		const Pprof__Label *saved = sample->labels[i];
+		struct label label = { safe_text_at(decoder, saved->key),
+				       safe_text_at(decoder, saved->text),
+				       safe_text_at(decoder, saved->unit), saved->number };
 
-		if (!g_strcmp0(key, "pid"))
-			labels.pid = sample->labels[i]->number;
-		for (int label = 0; label < TEXT_LABEL_COUNT; label++) {
-			if (!g_strcmp0(key, label_keys[label]))
-				labels.texts[label] =
-					profile_text(decoder->profile,
-						     text_at(decoder, sample->labels[i]->text));
+		if (!text_at(decoder, saved->key))
+			continue;
+		if (label_is_standard(label.key)) {
+			text_at(decoder, saved->text); /* checks the index */
+			label_list_set(labels, label);
+		} else if (room) {
+			label_list_add(labels, label);
+			room--;
+		} else {
+			decoder->dropped_labels = true;
 		}
 	}
-	return labels;
 }
 
-static const char *read_sample(struct decoder *decoder, const Pprof__Sample *sample, GArray *frames)
+static void add_sample(struct decoder *decoder, const Pprof__Sample *saved, const GArray *frames)
 {
 	struct profile *profile = decoder->profile;
-	struct labels labels = read_labels(decoder, sample);
+	int64_t values[MAX_VALUES];
+	struct label_list labels;
+	struct sample sample = { .weight = saved->values[decoder->column],
+				 .values = values,
+				 .flaws = saved->flaws & ((1U << FLAW_COUNT) - 1),
+				 .frames = (frame_id *)frames->data,
+				 .depth = frames->len };
+
+	for (unsigned i = 0; i < profile->value_count; i++)
+		values[i] = saved->values[decoder->value_columns[i]];
+	read_labels(decoder, saved, &labels);
+	if (!decoder->file->capture)
+		label_by_frames(profile, &sample, &labels);
+	sample.labels = profile_labels(profile, &labels);
+	profile_add(profile, &sample);
+}
+
+static int read_sample(struct decoder *decoder, const Pprof__Sample *sample, GArray *frames)
+{
+	struct profile *profile = decoder->profile;
 	uint64_t depth = 0;
 
 	if (sample->n_values != decoder->file->n_sample_types)
-		return CORRUPT;
+		return refuse(decoder, CORRUPT);
 
 	int64_t count = sample->values[decoder->column];
 
 	if (count < 0)
-		return "it has negative counts, as a difference has; give the two profiles to diff";
+		return refuse(
+			decoder,
+			"it has negative counts, as a difference has; give the two profiles to diff");
 	if ((uint64_t)count > INT64_MAX - profile->total)
-		return TOO_MUCH;
+		return refuse(decoder, TOO_MUCH);
 
 	g_array_set_size(frames, 0);
 	for (size_t i = sample->n_location_ids; i--;) {
@@ -227,38 +297,39 @@ static const char *read_sample(struct decoder *decoder, const Pprof__Sample *sam
 			by_id(decoder, decoder->locations, sample->location_ids[i]);
 
 		if (!location || (depth += location->lines) > MAX_INPUT_DEPTH)
-			return location ? TOO_DEEP : CORRUPT;
+			return refuse(decoder, location ? TOO_DEEP : CORRUPT);
 		g_array_append_val(frames, location->frame);
 	}
 	if ((decoder->total_frames += depth) > MAX_TOTAL_FRAMES)
-		return "its stacks have more than the limit of 268 million frames";
+		return refuse(decoder, "its stacks have more than the limit of 268 million frames");
 	if (!frames->len)
 		g_array_append_val(
 			frames, (frame_id){ profile_frame(
 					profile, (struct frame){ UNKNOWN_FRAME, FRAME_NATIVE }) });
-	if (!decoder->file->capture)
-		label_by_frames(profile, (frame_id *)frames->data, frames->len, &labels);
-	if (count)
-		profile_add(profile, &labels, (frame_id *)frames->data, frames->len, count);
-	return decoder->problem;
+	add_sample(decoder, sample, frames);
+	return 0;
 }
 
-static const char *decode(const Pprof__Profile *file, struct profile *profile)
+static int decode(const struct input *input, const Pprof__Profile *file, struct profile *profile)
 {
+	g_autofree const char **safe_texts = g_new0(const char *, file->n_strings);
 	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) mappings = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) locations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(frame_id));
-	struct decoder decoder = { file, profile, functions, mappings, locations };
+	struct decoder decoder = {
+		input, file, profile, functions, mappings, locations, .safe_texts = safe_texts
+	};
 
 	if (!file->n_sample_types || !file->n_strings || *file->strings[0])
-		return CORRUPT;
+		return refuse(&decoder, CORRUPT);
 	/* Each use of a text hashes it, and no name is kept whole beyond this. */
 	for (size_t i = 0; i < file->n_strings; i++) {
 		if (strnlen(file->strings[i], MAX_TEXT_SIZE + 1) > MAX_TEXT_SIZE)
 			file->strings[i][MAX_TEXT_SIZE] = '\0';
 	}
 	choose_column(&decoder);
+	choose_values(&decoder);
 	read_facts(&decoder);
 	for (size_t i = 0; i < file->n_functions; i++)
 		g_hash_table_insert(functions, GSIZE_TO_POINTER(file->functions[i]->id),
@@ -266,27 +337,32 @@ static const char *decode(const Pprof__Profile *file, struct profile *profile)
 	for (size_t i = 0; i < file->n_mappings; i++)
 		g_hash_table_insert(mappings, GSIZE_TO_POINTER(file->mappings[i]->id),
 				    file->mappings[i]);
-	for (size_t i = 0; i < file->n_locations && !decoder.problem; i++)
+	for (size_t i = 0; i < file->n_locations && !decoder.err; i++)
 		read_location(&decoder, file->locations[i]);
-	for (size_t i = 0; i < file->n_samples && !decoder.problem; i++)
-		decoder.problem = read_sample(&decoder, file->samples[i], frames);
-	if (!decoder.problem && file->capture && file->capture->total != profile->total)
-		return "it is cut short; copy it again";
-	return decoder.problem;
+	for (size_t i = 0; i < file->n_samples && !decoder.err; i++)
+		read_sample(&decoder, file->samples[i], frames);
+	if (decoder.dropped_labels)
+		profile_say(
+			profile->notes,
+			"Some samples had more than the limit of 24 labels of other tools, and lost the rest.");
+	if (file->capture && file->capture->total != profile->total)
+		refuse(&decoder, "it is cut short; copy it again");
+	return decoder.err;
 }
 
-char *read_pprof(const uint8_t *bytes, size_t size, struct profile *profile)
+int read_pprof(const struct input *input, struct profile *profile)
 {
 	size_t budget = MAX_UNPACKED_MEMORY;
 	ProtobufCAllocator allocator = { allocate_within, release, &budget };
-	Pprof__Profile *file = pprof__profile__unpack(&allocator, size, bytes);
+	Pprof__Profile *file = pprof__profile__unpack(&allocator, input->size, input->bytes);
 
 	if (!file)
-		return g_strdup(budget ? CORRUPT
-				       : "it would take more than the limit of 2 GiB of memory");
+		return input_refuse(
+			input,
+			budget ? CORRUPT : "it would take more than the limit of 2 GiB of memory");
 
-	char *problem = g_strdup(decode(file, profile));
+	int err = decode(input, file, profile);
 
 	pprof__profile__free_unpacked(file, &allocator);
-	return problem;
+	return err;
 }

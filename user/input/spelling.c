@@ -29,27 +29,30 @@ enum frame_kind kind_of_name(const char *name, const char *caller)
 								      : FRAME_NATIVE;
 }
 
-static const char *without_brackets(struct profile *profile, const char *name)
+/* The frame nearest to the root wins. */
+static void label_once(struct profile *profile, struct label_list *labels, const char *key,
+		       const char *bracketed)
 {
-	g_autofree char *inner = g_strndup(name + 1, strlen(name) - 2);
+	g_autofree char *text = g_strndup(bracketed + 1, strlen(bracketed) - 2);
 
-	return profile_text(profile, inner);
+	if (!label_list_has(labels, key))
+		label_list_add(labels, (struct label){ profile_text(profile, key),
+						       profile_text(profile, text) });
 }
 
-void label_by_frames(struct profile *profile, const frame_id *frames, uint32_t depth,
-		     struct labels *labels)
+void label_by_frames(struct profile *profile, struct sample *sample, struct label_list *labels)
 {
-	for (uint32_t i = 0; i < depth; i++) {
-		const struct frame *frame = profile_frame_at(profile, frames[i]);
+	const char *caller = NULL;
+
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		const struct frame *frame = profile_frame_at(profile, sample->frames[i]);
 		int flaw = frame->kind == FRAME_MARK ? flaw_marked_by(frame->name) : -1;
 
 		if (flaw >= 0)
-			labels->flaws |= 1U << flaw;
-		else if (frame->kind == FRAME_TAG && i &&
-			 has_entries(profile_frame_at(profile, frames[i - 1])->name))
-			labels->vm_entry =
-				labels->vm_entry ?: without_brackets(profile, frame->name);
+			sample->flaws |= 1U << flaw;
 		else if (frame->kind == FRAME_TAG)
-			labels->vm_tag = labels->vm_tag ?: without_brackets(profile, frame->name);
+			label_once(profile, labels, has_entries(caller) ? "vm_entry" : "vm_tag",
+				   frame->name);
+		caller = frame->name;
 	}
 }

@@ -34,6 +34,11 @@ struct profile *new_like(const struct profile *model)
 	profile->unit = profile_text(profile, model->unit);
 	profile->title = profile_text(profile, model->title);
 	profile->period = model->period;
+	profile->value_count = model->value_count;
+	for (unsigned i = 0; i < model->value_count; i++)
+		profile->value_types[i] =
+			(struct value_type){ profile_text(profile, model->value_types[i].quantity),
+					     profile_text(profile, model->value_types[i].unit) };
 	return profile;
 }
 

@@ -9,7 +9,7 @@ int sum_files(char *const *paths, unsigned count, struct filter *filter, struct 
 bool have_one_unit(const struct profile *a, const struct profile *b);
 /* Also accepts samples beside CPU time. */
 int check_units(const struct profile *known, const struct profile *next, const char *path);
-/* An empty profile of the same unit, rate and title. */
+/* An empty profile of the same unit, value types, rate and title. */
 struct profile *new_like(const struct profile *model);
 int add_scaled(struct profile *sum, const struct profile *part, const char *path,
 	       struct merging how);

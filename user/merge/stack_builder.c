@@ -2,18 +2,27 @@
 
 void stack_begin(struct stack_builder *stack, struct profile *profile, struct sample_origin origin)
 {
-	memset(stack, 0, offsetof(struct stack_builder, frames));
 	stack->profile = profile;
-	stack->labels.pid = origin.pid;
+	stack->sample = (struct sample){ .time = origin.time, .thread = origin.thread };
+	stack->process_name = profile_text(profile, origin.process_name);
+	stack->is_truncated = false;
+	stack->labels.count = 0;
+	profile_set_limit(profile, MAX_LIVE_PROFILE_SIZE);
+	label_list_add(&stack->labels,
+		       (struct label){ profile_text(profile, "pid"), .number = origin.pid });
 	stack_label(stack, "process", origin.process_name);
 }
 
 void stack_label(struct stack_builder *stack, const char *key, const char *text)
 {
-	for (int i = 0; i < TEXT_LABEL_COUNT; i++) {
-		if (!strcmp(key, label_keys[i]))
-			stack->labels.texts[i] = profile_text(stack->profile, text);
-	}
+	int err = label_list_set(&stack->labels,
+				 (struct label){ profile_text(stack->profile, key),
+						 profile_text(stack->profile, text) });
+
+	if (err)
+		profile_say(stack->profile->notes,
+			    "Some samples lost their label %s, as the limit is %d.", key,
+			    MAX_LABELS);
 }
 
 /* Frames fill the array from its end, which leaves them root first. */
@@ -21,8 +30,8 @@ void stack_push(struct stack_builder *stack, frame_id frame)
 {
 	if (frame == NO_FRAME)
 		return;
-	g_assert(stack->depth < MAX_STACK_FRAMES);
-	stack->frames[MAX_STACK_FRAMES - ++stack->depth] = frame;
+	g_assert(stack->sample.depth < MAX_STACK_FRAMES);
+	stack->frames[MAX_STACK_FRAMES - ++stack->sample.depth] = frame;
 }
 
 void stack_push_named(struct stack_builder *stack, enum frame_kind kind, const char *name)
@@ -40,13 +49,13 @@ void stack_push_tag(struct stack_builder *stack, const char *name)
 
 void stack_push_flaw(struct stack_builder *stack, enum flaw flaw)
 {
-	stack->labels.flaws |= 1U << flaw;
+	stack->sample.flaws |= 1U << flaw;
 	stack_push_named(stack, FRAME_MARK, flaw_descriptions[flaw].mark);
 }
 
 void stack_truncate(struct stack_builder *stack, enum flaw flaw)
 {
-	stack->labels.flaws |= (uint32_t)!stack->is_truncated << flaw;
+	stack->sample.flaws |= (uint32_t)!stack->is_truncated << flaw;
 	stack->is_truncated = true;
 }
 
@@ -54,8 +63,10 @@ void stack_end(struct stack_builder *stack, uint64_t count)
 {
 	if (stack->is_truncated)
 		stack_push_named(stack, FRAME_MARK, TRUNCATED_FRAME);
-	if (stack->labels.process)
-		stack_push_named(stack, FRAME_PROCESS, stack->labels.process);
-	profile_add(stack->profile, &stack->labels, &stack->frames[MAX_STACK_FRAMES - stack->depth],
-		    stack->depth, count);
+	if (stack->process_name)
+		stack_push_named(stack, FRAME_PROCESS, stack->process_name);
+	stack->sample.weight = count;
+	stack->sample.labels = profile_labels(stack->profile, &stack->labels);
+	stack->sample.frames = &stack->frames[MAX_STACK_FRAMES - stack->sample.depth];
+	profile_add(stack->profile, &stack->sample);
 }

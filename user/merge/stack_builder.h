@@ -11,10 +11,10 @@
 
 struct stack_builder {
 	struct profile *profile;
-	struct labels labels;
-
+	struct sample sample;
+	const char *process_name;
 	bool is_truncated;
-	uint32_t depth;
+	struct label_list labels;
 	frame_id frames[MAX_STACK_FRAMES];
 };
 

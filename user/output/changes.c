@@ -22,9 +22,9 @@ static int compare_rows(const void *left, const void *right)
 static void write_row(const struct profile *profile, const struct row *row, FILE *out)
 {
 	double difference = row->change.after - row->change.before;
-	g_autofree char *before = profile_weighed_amount(profile, row->change.before, false);
-	g_autofree char *after = profile_weighed_amount(profile, row->change.after, false);
-	g_autofree char *change = profile_weighed_amount(profile, difference, true);
+	g_autofree char *before = profile_compared_amount(profile, row->change.before, false);
+	g_autofree char *after = profile_compared_amount(profile, row->change.after, false);
+	g_autofree char *change = profile_compared_amount(profile, difference, true);
 	struct style style = style_for(out);
 	int width = profile->comparison.is_absolute ? 14 : 8;
 

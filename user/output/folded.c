@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "user/output/format.h"
+#include "user/profile/stack_order.h"
 
 int write_folded(const struct profile *profile, FILE *out)
 {
@@ -16,7 +17,7 @@ int write_folded(const struct profile *profile, FILE *out)
 		const struct stack *next = stacks->pdata[MIN(i + 1, stacks->len - 1)];
 
 		/* Stacks that differ only in their labels share a line. */
-		counts[stack->labels.side] += stack->count;
+		counts[stack->side] += stack->count;
 		if (i + 1 < stacks->len &&
 		    profile_common_depth(profile, stack, next) == MAX(stack->depth, next->depth))
 			continue;

@@ -6,6 +6,7 @@
 
 #include "user/output/format.h"
 #include "user/profile/figures.h"
+#include "user/profile/stack_order.h"
 
 extern const char viewer_markup[], viewer_styles[], viewer_script[];
 
@@ -13,6 +14,12 @@ extern const char viewer_markup[], viewer_styles[], viewer_script[];
 struct numbering {
 	GHashTable *numbers;
 	GPtrArray *keys;
+};
+
+/* All that the viewer is told of a stack's labels. */
+struct shown_labels {
+	const char *texts[STANDARD_KEY_COUNT];
+	uint64_t pid, side;
 };
 
 struct page {
@@ -41,15 +48,29 @@ static unsigned text_number(struct page *page, const char *text)
 
 static unsigned hash_labels(const void *key)
 {
-	const struct labels *labels = key;
+	const struct shown_labels *labels = key;
+	unsigned hash = labels->pid;
 
-	return labels->pid * 31 + g_direct_hash(labels->vm_entry) + g_direct_hash(labels->thread) +
-	       g_direct_hash(labels->process);
+	for (int i = 0; i < STANDARD_KEY_COUNT; i++)
+		hash = hash * 31 + g_direct_hash(labels->texts[i]);
+	return hash;
 }
 
 static gboolean equal_labels(const void *a, const void *b)
 {
-	return !memcmp(a, b, sizeof(struct labels));
+	return !memcmp(a, b, sizeof(struct shown_labels));
+}
+
+static unsigned labels_number(struct page *page, const struct stack *stack)
+{
+	struct shown_labels shown = { .pid = label_number(stack->labels, "pid"),
+				      .side = stack->side };
+
+	for (int i = 0; i < STANDARD_KEY_COUNT; i++)
+		shown.texts[i] = label_text(stack->labels, standard_keys[i]);
+	return number_of(&page->labels, g_hash_table_contains(page->labels.numbers, &shown)
+						? &shown
+						: g_memdup2(&shown, sizeof(shown)));
 }
 
 static uint32_t shared_depth(const struct page *page, const struct stack *a, const struct stack *b)
@@ -72,8 +93,7 @@ static void write_stacks(struct page *page)
 		uint32_t shared = i ? shared_depth(page, stack, stacks->pdata[i - 1]) : 0;
 
 		fprintf(page->out, "%s%u,%" PRIu64 ",%u,%u", i ? ",\n" : "",
-			number_of(&page->labels, &stack->labels), stack->count, shared,
-			stack->depth);
+			labels_number(page, stack), stack->count, shared, stack->depth);
 		for (uint32_t depth = shared; depth < stack->depth; depth++)
 			fprintf(page->out, ",%u", page->number_of_frame[stack->frames[depth]]);
 	}
@@ -108,12 +128,12 @@ static void write_labels(struct page *page)
 {
 	fputs("\"labels\":[", page->out);
 	for (unsigned i = 0; i < page->labels.keys->len; i++) {
-		const struct labels *labels = page->labels.keys->pdata[i];
+		const struct shown_labels *labels = page->labels.keys->pdata[i];
 
-		fprintf(page->out, "%s{\"pid\":%" PRIu64 ",\"side\":%u", i ? ",\n" : "",
+		fprintf(page->out, "%s{\"pid\":%" PRIu64 ",\"side\":%" PRIu64, i ? ",\n" : "",
 			labels->pid, labels->side);
-		for (int label = 0; label < TEXT_LABEL_COUNT; label++)
-			fprintf(page->out, ",\"%s\":%u", label_keys[label],
+		for (int label = 0; label < STANDARD_KEY_COUNT; label++)
+			fprintf(page->out, ",\"%s\":%u", standard_keys[label],
 				text_number(page, labels->texts[label]));
 		fputs("}", page->out);
 	}
@@ -162,7 +182,7 @@ int write_html(const struct profile *profile, FILE *out)
 	g_autoptr(GHashTable) text_numbers = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GHashTable) label_numbers = g_hash_table_new(hash_labels, equal_labels);
 	g_autoptr(GPtrArray) texts = g_ptr_array_new();
-	g_autoptr(GPtrArray) labels = g_ptr_array_new();
+	g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
 	g_autofree uint32_t *number_of_frame = g_new(uint32_t, profile->frames->len);
 	g_autofree char *headline = profile_headline(profile);
 	struct page page = {

@@ -12,7 +12,8 @@
 #include "pprof.pb-c.h"
 #include "user/output/format.h"
 
-#define MAX_LABELS (TEXT_LABEL_COUNT + 1)
+/* The weight, the CPU time that it stands for, and the other values. */
+#define MAX_COLUMNS (2 + MAX_VALUES)
 
 struct encoder {
 	ProtobufCBuffer sink; /* first, so that the two pointers convert */
@@ -55,6 +56,19 @@ static int64_t string_index(struct encoder *encoder, const char *text)
 	return GPOINTER_TO_UINT(index);
 }
 
+static void emit_value_types(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+
+	for (unsigned i = 0; i < profile->value_count; i++) {
+		Pprof__ValueType *type = &(Pprof__ValueType)MESSAGE(
+			value_type, .type = string_index(encoder, profile->value_types[i].quantity),
+			.unit = string_index(encoder, profile->value_types[i].unit));
+
+		EMIT(encoder, .n_sample_types = 1, .sample_types = &type);
+	}
+}
+
 static void emit_header(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
@@ -78,6 +92,10 @@ static void emit_header(struct encoder *encoder)
 	EMIT(encoder, .n_sample_types = profile->period ? 2 : 1, .sample_types = types,
 	     .start_time = profile->start_time, .duration = profile->duration,
 	     .period_type = profile->period ? &cpu : &samples, .period = profile->period);
+	emit_value_types(encoder);
+	/* Readers would otherwise show the last column. */
+	if (profile->value_count)
+		EMIT(encoder, .default_sample_type = profile->period ? cpu.type : samples.type);
 }
 
 static void emit_comments(struct encoder *encoder, const GPtrArray *lines)
@@ -153,40 +171,33 @@ static void emit_location(struct encoder *encoder, frame_id id)
 	EMIT(encoder, .n_locations = 1, .locations = &location);
 }
 
-struct label_list {
-	size_t count;
-	Pprof__Label labels[MAX_LABELS], *pointers[MAX_LABELS];
-};
-
-static void add_label(struct encoder *encoder, struct label_list *list, const char *key,
-		      const char *text, uint64_t number)
-{
-	if (!text && !number)
-		return;
-	list->labels[list->count] = (Pprof__Label)MESSAGE(label, .key = string_index(encoder, key),
-							  .text = string_index(encoder, text),
-							  .number = (int64_t)number);
-	list->pointers[list->count] = &list->labels[list->count];
-	list->count++;
-}
-
 static void emit_sample(struct encoder *encoder, const struct stack *stack)
 {
+	const struct profile *profile = encoder->profile;
 	g_autofree uint64_t *locations = g_new(uint64_t, stack->depth);
-	int64_t values[] = { (int64_t)stack->count,
-			     (int64_t)(stack->count * encoder->profile->period) };
-	struct label_list list = { 0 };
+	int64_t values[MAX_COLUMNS] = { (int64_t)stack->count,
+					(int64_t)(stack->count * profile->period) };
+	size_t columns = profile->period ? 2 : 1;
+	Pprof__Label labels[MAX_LABELS], *pointers[MAX_LABELS];
 
 	for (uint32_t i = 0; i < stack->depth; i++)
 		locations[i] = stack->frames[stack->depth - 1 - i] + 1;
-	for (int i = 0; i < TEXT_LABEL_COUNT; i++)
-		add_label(encoder, &list, label_keys[i], stack->labels.texts[i], 0);
-	add_label(encoder, &list, "pid", NULL, stack->labels.pid);
+	for (unsigned i = 0; i < profile->value_count; i++)
+		values[columns++] = stack->values[i];
+	for (size_t i = 0; i < stack->labels->count; i++) {
+		const struct label *label = &stack->labels->labels[i];
+
+		labels[i] = (Pprof__Label)MESSAGE(label, .key = string_index(encoder, label->key),
+						  .text = string_index(encoder, label->text),
+						  .number = label->number,
+						  .unit = string_index(encoder, label->unit));
+		pointers[i] = &labels[i];
+	}
 
 	Pprof__Sample *sample = &(Pprof__Sample)MESSAGE(
 		sample, .n_location_ids = stack->depth, .location_ids = locations,
-		.n_values = encoder->profile->period ? 2 : 1, .values = values,
-		.n_labels = list.count, .labels = list.pointers, .flaws = stack->labels.flaws);
+		.n_values = columns, .values = values, .n_labels = stack->labels->count,
+		.labels = pointers, .flaws = stack->flaws);
 
 	EMIT(encoder, .n_samples = 1, .samples = &sample);
 }
@@ -229,6 +240,8 @@ int write_pprof(const struct profile *profile, FILE *out)
 		emit_location(&encoder, id);
 	for (unsigned i = 0; i < profile->stacks->len; i++)
 		emit_sample(&encoder, profile->stacks->pdata[i]);
+	for (unsigned i = 0; profile->value_count && i < profile->weightless_stacks->len; i++)
+		emit_sample(&encoder, profile->weightless_stacks->pdata[i]);
 
 	int state;
 

@@ -105,7 +105,7 @@ static int draw_header(const struct screen_view *view)
 	for (unsigned i = 0; i < profile->stacks->len; i++) {
 		const struct stack *stack = profile->stacks->pdata[i];
 
-		flawed += stack->labels.flaws ? stack->count : 0;
+		flawed += stack->flaws ? stack->count : 0;
 	}
 
 	g_autofree char *warning =

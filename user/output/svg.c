@@ -3,6 +3,7 @@
 
 #include "user/output/format.h"
 #include "user/profile/figures.h"
+#include "user/profile/stack_order.h"
 
 #define IMAGE_WIDTH 1200
 #define MARGIN 10
@@ -88,7 +89,7 @@ static bool try_layout(const struct profile *profile, const GPtrArray *stacks,
 
 		while (starts->len < stack->depth)
 			g_array_append_val(starts, position);
-		position.counts[stack->labels.side] += stack->count;
+		position.counts[stack->side] += stack->count;
 		for (uint32_t depth = stack->depth; depth-- > shared;) {
 			struct place start = g_array_index(starts, struct place, depth);
 
@@ -131,8 +132,8 @@ static const char *describe_box(const struct profile *profile, const struct box 
 	}
 
 	struct change change = profile_change(profile, counts);
-	g_autofree char *before = profile_weighed_amount(profile, change.before, false),
-			*after = profile_weighed_amount(profile, change.after, false);
+	g_autofree char *before = profile_compared_amount(profile, change.before, false),
+			*after = profile_compared_amount(profile, change.after, false);
 
 	*figures = g_strdup_printf("%s to %s%s", before, after,
 				   change.is_noise ? ", within noise" : "");

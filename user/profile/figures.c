@@ -73,7 +73,7 @@ struct change profile_change(const struct profile *profile, const uint64_t count
 	return change;
 }
 
-char *profile_weighed_amount(const struct profile *profile, double amount, bool is_difference)
+char *profile_compared_amount(const struct profile *profile, double amount, bool is_difference)
 {
 	const char *sign = !is_difference ? "" : amount < 0 ? "-" : "+";
 

@@ -9,7 +9,7 @@ char *profile_amount(const struct profile *profile, uint64_t count);
 char *profile_headline(const struct profile *profile);
 double profile_percent(const struct profile *profile, uint64_t count);
 
-/* In a comparison, with each side's count weighed. */
+/* In a comparison, with each side's count scaled to a share or to CPU time. */
 struct change {
 	double before, after;
 	bool is_noise;
@@ -17,4 +17,4 @@ struct change {
 
 struct change profile_change(const struct profile *profile, const uint64_t counts[SIDE_COUNT]);
 /* "12.5%", or in an absolute comparison an amount. A difference is given a sign. */
-char *profile_weighed_amount(const struct profile *profile, double amount, bool is_difference);
+char *profile_compared_amount(const struct profile *profile, double amount, bool is_difference);

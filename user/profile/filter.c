@@ -1,6 +1,6 @@
 #include "user/profile/filter.h"
 
-enum verdict {
+enum match {
 	IS_FOCUS = 1,
 	IS_IGNORED = 2
 };
@@ -15,10 +15,9 @@ void filter_clear(struct filter *filter)
 {
 	g_clear_pointer(&filter->focus, g_regex_unref);
 	g_clear_pointer(&filter->ignore, g_regex_unref);
-	g_clear_pointer(&filter->verdicts, g_free);
 }
 
-static bool matches(const GRegex *pattern, const struct frame *frame)
+static bool has_name(const GRegex *pattern, const struct frame *frame)
 {
 	for (const struct source_line *line = frame->line; pattern && line && line->inlined_into;
 	     line = line->inlined_into) {
@@ -28,15 +27,17 @@ static bool matches(const GRegex *pattern, const struct frame *frame)
 	return pattern && g_regex_match(pattern, frame->name, 0, NULL);
 }
 
-void filter_begin(struct filter *filter, const struct profile *profile)
+uint8_t *filter_match_frames(const struct filter *filter, const struct profile *profile)
 {
-	filter->verdicts = g_realloc(filter->verdicts, profile->frames->len);
+	uint8_t *matches = g_malloc(profile->frames->len);
+
 	for (frame_id id = 0; id < profile->frames->len; id++) {
 		const struct frame *frame = profile_frame_at(profile, id);
 
-		filter->verdicts[id] = (matches(filter->focus, frame) ? IS_FOCUS : 0) |
-				       (matches(filter->ignore, frame) ? IS_IGNORED : 0);
+		matches[id] = (has_name(filter->focus, frame) ? IS_FOCUS : 0) |
+			      (has_name(filter->ignore, frame) ? IS_IGNORED : 0);
 	}
+	return matches;
 }
 
 static bool is_tag(const char *wanted, const char *label)
@@ -48,27 +49,28 @@ static bool is_tag(const char *wanted, const char *label)
 					   !strcmp(wanted + 1 + length, "]")));
 }
 
-static bool is_process(const char *wanted, const struct labels *labels)
+static bool is_process(const char *wanted, const struct label_set *labels)
 {
 	uint64_t pid;
 
-	return !g_strcmp0(wanted, labels->process) ||
+	return !g_strcmp0(wanted, label_text(labels, "process")) ||
 	       (g_ascii_string_to_unsigned(wanted, 10, 1, UINT32_MAX, &pid, NULL) &&
-		pid == labels->pid);
+		pid == (uint64_t)label_number(labels, "pid"));
 }
 
-bool filter_keeps(const struct filter *filter, const struct stack *stack)
+bool filter_keeps(const struct filter *filter, const uint8_t *matches, const struct stack *stack)
 {
-	const struct labels *labels = &stack->labels;
-	unsigned verdict = filter->focus ? 0 : IS_FOCUS;
+	const struct label_set *labels = stack->labels;
+	const char *container = filter->container ? label_text(labels, "container") : NULL;
+	unsigned found = filter->focus ? 0 : IS_FOCUS;
 
 	for (uint32_t depth = 0; depth < stack->depth; depth++)
-		verdict |= filter->verdicts[stack->frames[depth]];
-	return verdict == IS_FOCUS &&
-	       (!filter->tag || is_tag(filter->tag, labels->vm_tag ?: NO_TAG) ||
-		is_tag(filter->tag, labels->vm_entry)) &&
+		found |= matches[stack->frames[depth]];
+	return found == IS_FOCUS &&
+	       (!filter->tag || is_tag(filter->tag, label_text(labels, "vm_tag") ?: NO_TAG) ||
+		is_tag(filter->tag, label_text(labels, "vm_entry"))) &&
 	       (!filter->process || is_process(filter->process, labels)) &&
-	       (!filter->thread || !g_strcmp0(filter->thread, labels->thread)) &&
+	       (!filter->thread || !g_strcmp0(filter->thread, label_text(labels, "thread"))) &&
 	       (!filter->container ||
-		(labels->container && g_str_has_prefix(labels->container, filter->container)));
+		(container && g_str_has_prefix(container, filter->container)));
 }

@@ -10,12 +10,10 @@ struct filter {
 	const char *process;	/* a name or a pid */
 	const char *thread;
 	const char *container; /* the start of its id */
-
-	uint8_t *verdicts; /* on each frame of the profile at hand */
 };
 
 bool filter_narrows(const struct filter *filter);
 void filter_clear(struct filter *filter);
-/* Call before asking about a profile's stacks. */
-void filter_begin(struct filter *filter, const struct profile *profile);
-bool filter_keeps(const struct filter *filter, const struct stack *stack);
+/* Matches each frame once, for filter_keeps() to use on that profile's stacks. To be freed. */
+uint8_t *filter_match_frames(const struct filter *filter, const struct profile *profile);
+bool filter_keeps(const struct filter *filter, const uint8_t *matches, const struct stack *stack);

@@ -11,14 +11,29 @@ struct translator {
 	bool expands_inlines;
 	struct translation *translations; /* by frame_id */
 	GArray *counterparts;
+	GHashTable *label_sets; /* from's to into's */
 };
 
-static struct labels copy_labels(struct profile *into, struct labels labels, enum side side)
+static const struct label_set *copy_labels(struct translator *translator,
+					   const struct label_set *set)
 {
-	for (int i = 0; i < TEXT_LABEL_COUNT; i++)
-		labels.texts[i] = profile_text(into, labels.texts[i]);
-	labels.side |= side;
-	return labels;
+	const struct label_set *copy = g_hash_table_lookup(translator->label_sets, set);
+	struct profile *into = translator->into;
+	struct label_list list;
+
+	if (copy)
+		return copy;
+	list.count = set->count;
+	for (size_t i = 0; i < set->count; i++) {
+		const struct label *label = &set->labels[i];
+
+		list.labels[i] = (struct label){ profile_text(into, label->key),
+						 profile_text(into, label->text),
+						 profile_text(into, label->unit), label->number };
+	}
+	copy = profile_labels(into, &list);
+	g_hash_table_insert(translator->label_sets, (void *)set, (void *)copy);
+	return copy;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as one location's inlining
@@ -74,13 +89,45 @@ static void merge_lines(GPtrArray *into, const GPtrArray *from)
 		profile_say(into, "%s", (const char *)from->pdata[i]);
 }
 
+static bool have_same_values(const struct profile *a, const struct profile *b)
+{
+	for (unsigned i = 0; i < MIN(a->value_count, b->value_count); i++) {
+		if (strcmp(a->value_types[i].quantity, b->value_types[i].quantity) != 0 ||
+		    strcmp(a->value_types[i].unit, b->value_types[i].unit) != 0)
+			return false;
+	}
+	return a->value_count == b->value_count;
+}
+
+static void merge_stacks(struct translator *translator, const GPtrArray *stacks, struct merging how)
+{
+	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(frame_id), 1);
+	g_autofree uint8_t *matches =
+		how.filter ? filter_match_frames(how.filter, translator->from) : NULL;
+
+	for (unsigned i = 0; i < stacks->len; i++) {
+		const struct stack *stack = stacks->pdata[i];
+		struct sample sample = stack_as_sample(stack);
+
+		if (how.filter && !filter_keeps(how.filter, matches, stack))
+			continue;
+		translate(translator, stack, frames);
+		sample.weight *= how.scale ?: 1;
+		sample.labels = copy_labels(translator, stack->labels);
+		sample.side |= how.side;
+		sample.frames = (frame_id *)frames->data;
+		sample.depth = frames->len;
+		profile_add(translator->into, &sample);
+	}
+}
+
 void profile_merge(struct profile *into, const struct profile *from, struct merging how)
 {
 	g_autofree struct translation *translations = g_new0(struct translation, from->frames->len);
 	g_autoptr(GArray) counterparts = g_array_new(FALSE, FALSE, sizeof(frame_id));
-	g_autoptr(GArray) frames = g_array_sized_new(FALSE, FALSE, sizeof(frame_id), 1);
-	struct translator translator = { into, from, how.expands_inlines, translations,
-					 counterparts };
+	g_autoptr(GHashTable) label_sets = g_hash_table_new(NULL, NULL);
+	struct translator translator = { into,	       from,	     how.expands_inlines,
+					 translations, counterparts, label_sets };
 
 	if (!into->start_time || (from->start_time && from->start_time < into->start_time))
 		into->start_time = from->start_time;
@@ -93,21 +140,12 @@ void profile_merge(struct profile *into, const struct profile *from, struct merg
 	into->shows_inlines |= from->shows_inlines && !how.expands_inlines;
 	merge_lines(into->vms, from->vms);
 	merge_lines(into->notes, from->notes);
-	if (how.filter)
-		filter_begin(how.filter, from);
-
-	for (unsigned i = 0; i < from->stacks->len; i++) {
-		const struct stack *stack = from->stacks->pdata[i];
-
-		if (how.filter && !filter_keeps(how.filter, stack))
-			continue;
-
-		struct labels labels = copy_labels(into, stack->labels, how.side);
-
-		translate(&translator, stack, frames);
-		profile_add(into, &labels, (frame_id *)frames->data, frames->len,
-			    stack->count * (how.scale ?: 1));
-	}
+	/* A sum that some of the files did not measure would mislead. */
+	if (!have_same_values(into, from))
+		into->value_count = 0;
+	merge_stacks(&translator, from->stacks, how);
+	if (into->value_count)
+		merge_stacks(&translator, from->weightless_stacks, how);
 }
 
 struct profile *profile_with_inlines(const struct profile *profile)

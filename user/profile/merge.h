@@ -4,8 +4,8 @@
 #include "user/profile/filter.h"
 
 struct merging {
-	struct filter *filter; /* or NULL */
-	uint64_t scale;	       /* of each count; zero is one */
+	const struct filter *filter; /* or NULL */
+	uint64_t scale;		     /* of each count; zero is one */
 	enum side side;
 	bool expands_inlines; /* into frames */
 };

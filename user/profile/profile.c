@@ -4,29 +4,8 @@
 
 /* A capture of many processes could otherwise repeat one kind of note without end. */
 #define MAX_LINES 50
-
-const char *const label_keys[] = { "process",  "thread", "vm",	     "vm_tag",
-				   "vm_entry", "cgroup", "container" };
-
-const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
-	[FLAW_RING_FULL] = { LOST_FRAME, "the profiler fell behind and its buffer was full" },
-	[FLAW_TOO_DEEP] = { TRUNCATED_FRAME, "the stack is deeper than the limit" },
-	[FLAW_NO_RULE] = { TRUNCATED_FRAME, "the code has no usable unwind data" },
-	[FLAW_BROKEN_CHAIN] = { TRUNCATED_FRAME, "the chain of frames breaks before the root" },
-	[FLAW_UNREADABLE] = { TRUNCATED_FRAME, "a page of the stack is not in memory" },
-	[FLAW_PAST_COPY] = { TRUNCATED_FRAME, "new code was met, and the stack outran its copy" },
-	[FLAW_STALE_RULES] = { TRUNCATED_FRAME, "its unwind rules had just been replaced" },
-	[FLAW_STACK_UNAVAILABLE] = { TRUNCATED_FRAME, "the kernel did not deliver the stack" },
-	[FLAW_UNKNOWN_PROGRAM] = { TRUNCATED_FRAME, "the program's mappings could not be learned" },
-	[FLAW_NATIVE_GAP] = { GAP_FRAME, "native frames above managed code could not be unwound" },
-	[FLAW_CALLER_GAP] = { GAP_FRAME, "the direct caller of a frameless function is unknown" },
-	[FLAW_UNPLACED] = { GAP_FRAME, "the interpreter's own native frame was not found" },
-	[FLAW_LOST_IN_FILE] = { LOST_FRAME, "the file does not say why" },
-	[FLAW_TRUNCATED_IN_FILE] = { TRUNCATED_FRAME, "the file does not say why" },
-	[FLAW_GAP_IN_FILE] = { GAP_FRAME, "the file does not say why" },
-	[FLAW_32_BITS] = { TRUNCATED_FRAME, "the stack of a 32-bit process is not unwound" },
-	[FLAW_SKIPPED] = { LOST_FRAME, "the kernel's clock could not keep the rate" },
-};
+/* What the allocator and a hash table add to each thing that is kept. */
+#define ENTRY_OVERHEAD 48
 
 struct profile_index {
 	GHashTable *texts; /* raw to safe */
@@ -35,8 +14,14 @@ struct profile_index {
 	GHashTable *lines;
 	GHashTable *frames; /* struct frame to its id plus one */
 	GHashTable *stacks;
-	GByteArray *probe; /* room for a stack to look up */
+	GHashTable *label_sets;
+	GByteArray *probe; /* room for a stack or a label set to look up */
+	size_t size, limit;
+	frame_id lost_frame; /* stands for every new frame of a full profile */
 };
+
+static const struct label_set no_labels;
+static const struct module unkept_module = { .path = LOST_FRAME };
 
 static unsigned hash_frame(const void *key)
 {
@@ -81,10 +66,8 @@ static gboolean equal_lines(const void *a, const void *b)
 static unsigned hash_stack(const void *key)
 {
 	const struct stack *stack = key;
-	unsigned hash = stack->labels.pid;
+	unsigned hash = g_direct_hash(stack->labels);
 
-	for (int i = 0; i < TEXT_LABEL_COUNT; i++)
-		hash = hash * 31 + g_direct_hash(stack->labels.texts[i]);
 	for (uint32_t i = 0; i < stack->depth; i++)
 		hash = (hash ^ stack->frames[i]) * 0x01000193;
 	return hash;
@@ -94,8 +77,15 @@ static gboolean equal_stacks(const void *left, const void *right)
 {
 	const struct stack *a = left, *b = right;
 
-	return a->depth == b->depth && !memcmp(&a->labels, &b->labels, sizeof(a->labels)) &&
+	return a->depth == b->depth && a->labels == b->labels && a->flaws == b->flaws &&
+	       a->side == b->side && a->is_weightless == b->is_weightless &&
 	       !memcmp(a->frames, b->frames, a->depth * sizeof(frame_id));
+}
+
+static void free_stack(void *stack)
+{
+	g_free(((struct stack *)stack)->values);
+	g_free(stack);
 }
 
 struct profile *profile_new(void)
@@ -108,7 +98,8 @@ struct profile *profile_new(void)
 		.title = "",
 		.frames = g_array_new(FALSE, FALSE, sizeof(struct frame)),
 		.modules = g_ptr_array_new_with_free_func(g_free),
-		.stacks = g_ptr_array_new_with_free_func(g_free),
+		.stacks = g_ptr_array_new_with_free_func(free_stack),
+		.weightless_stacks = g_ptr_array_new_with_free_func(free_stack),
 		.vms = g_ptr_array_new_with_free_func(g_free),
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.index = g_new(struct profile_index, 1),
@@ -120,7 +111,9 @@ struct profile *profile_new(void)
 		.lines = g_hash_table_new_full(hash_line, equal_lines, g_free, NULL),
 		.frames = g_hash_table_new_full(hash_frame, equal_frames, g_free, NULL),
 		.stacks = g_hash_table_new(hash_stack, equal_stacks),
+		.label_sets = g_hash_table_new_full(label_set_hash, label_set_equal, g_free, NULL),
 		.probe = g_byte_array_new(),
+		.lost_frame = NO_FRAME,
 	};
 	return profile;
 }
@@ -135,11 +128,13 @@ void profile_free(struct profile *profile)
 	g_hash_table_unref(index->lines);
 	g_hash_table_unref(index->frames);
 	g_hash_table_unref(index->stacks);
+	g_hash_table_unref(index->label_sets);
 	g_byte_array_unref(index->probe);
 	g_free(index);
 	g_array_unref(profile->frames);
 	g_ptr_array_unref(profile->modules);
 	g_ptr_array_unref(profile->stacks);
+	g_ptr_array_unref(profile->weightless_stacks);
 	g_ptr_array_unref(profile->vms);
 	g_ptr_array_unref(profile->notes);
 	g_free(profile);
@@ -151,10 +146,33 @@ struct profile *profile_detach(struct profile *profile)
 
 	*other = *profile;
 	*profile = empty;
+	other->index->limit = 0;
 	profile->period = other->period;
 	profile->shows_inlines = other->shows_inlines;
 	profile->title = profile_text(profile, other->title);
 	return other;
+}
+
+size_t profile_size(const struct profile *profile)
+{
+	return profile->index->size;
+}
+
+void profile_set_limit(struct profile *profile, size_t size)
+{
+	profile->index->limit = size;
+}
+
+bool profile_is_full(const struct profile *profile)
+{
+	return profile->index->limit && profile->index->size >= profile->index->limit;
+}
+
+/* Copies something that the profile is to keep, and counts it in the profile's size. */
+static void *keep(struct profile *profile, const void *bytes, size_t size)
+{
+	profile->index->size += size + ENTRY_OVERHEAD;
+	return g_memdup2(bytes, size);
 }
 
 const char *profile_text(struct profile *profile, const char *raw)
@@ -162,11 +180,14 @@ const char *profile_text(struct profile *profile, const char *raw)
 	struct profile_index *index = profile->index;
 	char *text = raw ? g_hash_table_lookup(index->texts, raw) : NULL;
 
+	if (raw && !text && profile_is_full(profile))
+		return LOST_FRAME;
 	if (raw && !text) {
 		g_autofree char *safe = text_frame_name(raw);
 
 		text = g_string_chunk_insert_const(index->safe_texts, safe);
-		g_hash_table_insert(index->texts, g_strdup(raw), text);
+		index->size += strlen(safe) + ENTRY_OVERHEAD;
+		g_hash_table_insert(index->texts, keep(profile, raw, strlen(raw) + 1), text);
 	}
 	return text;
 }
@@ -180,8 +201,10 @@ const struct module *profile_module(struct profile *profile, const struct module
 
 	struct module *module = g_hash_table_lookup(profile->index->modules, &key);
 
+	if (!module && profile_is_full(profile))
+		return &unkept_module;
 	if (!module) {
-		module = g_memdup2(&key, sizeof(key));
+		module = keep(profile, &key, sizeof(key));
 		g_hash_table_add(profile->index->modules, module);
 		g_ptr_array_add(profile->modules, module);
 	}
@@ -195,8 +218,8 @@ const struct source_line *profile_line(struct profile *profile, struct source_li
 
 	struct source_line *line = g_hash_table_lookup(profile->index->lines, &key);
 
-	if (!line) {
-		line = g_memdup2(&key, sizeof(key));
+	if (!line && !profile_is_full(profile)) {
+		line = keep(profile, &key, sizeof(key));
 		g_hash_table_add(profile->index->lines, line);
 	}
 	return line;
@@ -204,8 +227,23 @@ const struct source_line *profile_line(struct profile *profile, struct source_li
 
 static frame_id append_frame(struct profile *profile, struct frame frame)
 {
+	profile->index->size += sizeof(frame);
 	g_array_append_val(profile->frames, frame);
 	return profile->frames->len - 1;
+}
+
+static frame_id lost_frame(struct profile *profile)
+{
+	struct profile_index *index = profile->index;
+
+	if (index->lost_frame == NO_FRAME) {
+		/* Outputs compare names by address, so this must be the one that other marks have.
+		 */
+		const char *name = g_string_chunk_insert_const(index->safe_texts, LOST_FRAME);
+
+		index->lost_frame = append_frame(profile, (struct frame){ name, FRAME_MARK });
+	}
+	return index->lost_frame;
 }
 
 frame_id profile_frame(struct profile *profile, struct frame frame)
@@ -216,10 +254,12 @@ frame_id profile_frame(struct profile *profile, struct frame frame)
 
 	if (known)
 		return known - 1;
+	if (profile_is_full(profile))
+		return lost_frame(profile);
 
 	frame_id id = append_frame(profile, frame);
 
-	g_hash_table_insert(profile->index->frames, g_memdup2(&frame, sizeof(frame)),
+	g_hash_table_insert(profile->index->frames, keep(profile, &frame, sizeof(frame)),
 			    GUINT_TO_POINTER(id + 1));
 	return id;
 }
@@ -227,35 +267,103 @@ frame_id profile_frame(struct profile *profile, struct frame frame)
 frame_id profile_provisional_frame(struct profile *profile, struct frame frame)
 {
 	frame.name = profile_text(profile, frame.name);
-	return append_frame(profile, frame);
+	return profile_is_full(profile) ? lost_frame(profile) : append_frame(profile, frame);
 }
 
-void profile_revise_frame(struct profile *profile, frame_id draft, struct frame frame)
+void profile_revise_frame(struct profile *profile, frame_id provisional, struct frame frame)
 {
+	/* A full profile has no room for a new name, and the old one is better than none. */
+	if (profile_is_full(profile) && (provisional == profile->index->lost_frame ||
+					 !g_hash_table_contains(profile->index->texts, frame.name)))
+		return;
 	frame.name = profile_text(profile, frame.name);
-	g_array_index(profile->frames, struct frame, draft) = frame;
+	g_array_index(profile->frames, struct frame, provisional) = frame;
 }
 
-void profile_add(struct profile *profile, const struct labels *labels, const frame_id *frames,
-		 uint32_t depth, uint64_t count)
+const struct label_set *profile_labels(struct profile *profile, const struct label_list *list)
 {
-	size_t size = sizeof(struct stack) + depth * sizeof(frame_id);
+	/* No stack has this set, so the sample that gets it is counted as lost. */
+	static const struct label_set unkept_labels;
+	size_t size = sizeof(struct label_set) + list->count * sizeof(struct label);
+	struct label_set *probe = (void *)g_byte_array_set_size(profile->index->probe, size)->data;
+
+	probe->count = list->count;
+	memcpy(probe->labels, list->labels, list->count * sizeof(struct label));
+
+	struct label_set *set = g_hash_table_lookup(profile->index->label_sets, probe);
+
+	if (!set && profile_is_full(profile))
+		return &unkept_labels;
+	if (!set) {
+		set = keep(profile, probe, size);
+		g_hash_table_add(profile->index->label_sets, set);
+	}
+	return set;
+}
+
+/* Returns NULL if the stack is new and `may_add` is false. */
+static struct stack *stack_of(struct profile *profile, const struct sample *sample, bool may_add)
+{
+	size_t size = sizeof(struct stack) + sample->depth * sizeof(frame_id);
 	struct stack *probe = (void *)g_byte_array_set_size(profile->index->probe, size)->data;
 
-	*probe = (struct stack){ .labels = *labels, .depth = depth };
-	memcpy(probe->frames, frames, depth * sizeof(frame_id));
+	*probe = (struct stack){ .labels = sample->labels ?: &no_labels,
+				 .flaws = sample->flaws,
+				 .side = sample->side,
+				 .is_weightless = !sample->weight,
+				 .depth = sample->depth };
+	memcpy(probe->frames, sample->frames, sample->depth * sizeof(frame_id));
 
 	struct stack *stack = g_hash_table_lookup(profile->index->stacks, probe);
 
-	if (!stack) {
-		stack = g_memdup2(probe, size);
-		g_hash_table_add(profile->index->stacks, stack);
-		g_ptr_array_add(profile->stacks, stack);
+	if (stack || !may_add)
+		return stack;
+	stack = keep(profile, probe, size);
+	stack->values = g_new0(int64_t, profile->value_count);
+	profile->index->size += profile->value_count * sizeof(int64_t);
+	g_hash_table_add(profile->index->stacks, stack);
+	g_ptr_array_add(sample->weight ? profile->stacks : profile->weightless_stacks, stack);
+	return stack;
+}
+
+static struct stack *overflow_stack(struct profile *profile, struct sample sample)
+{
+	frame_id mark = lost_frame(profile);
+
+	sample.labels = NULL;
+	sample.flaws = 1U << FLAW_PROFILE_FULL;
+	sample.frames = &mark;
+	sample.depth = 1;
+	return stack_of(profile, &sample, true);
+}
+
+void profile_add(struct profile *profile, const struct sample *sample)
+{
+	if (!sample->weight && !profile->value_count)
+		return;
+
+	struct stack *stack = stack_of(profile, sample, !profile_is_full(profile))
+				      ?: overflow_stack(profile, *sample);
+
+	stack->count += sample->weight;
+	profile->total += sample->weight;
+	for (unsigned i = 0; sample->values && i < profile->value_count; i++) {
+		if (__builtin_add_overflow(stack->values[i], sample->values[i], &stack->values[i]))
+			stack->values[i] = sample->values[i] < 0 ? INT64_MIN : INT64_MAX;
 	}
-	stack->count += count;
-	profile->total += count;
-	for (int flaw = 0; labels->flaws && flaw < FLAW_COUNT; flaw++)
-		profile->flawed[flaw] += labels->flaws >> flaw & 1 ? count : 0;
+	for (int flaw = 0; stack->flaws && flaw < FLAW_COUNT; flaw++)
+		profile->flawed[flaw] += stack->flaws >> flaw & 1 ? sample->weight : 0;
+}
+
+struct sample stack_as_sample(const struct stack *stack)
+{
+	return (struct sample){ .weight = stack->count,
+				.values = stack->values,
+				.labels = stack->labels,
+				.flaws = stack->flaws,
+				.side = stack->side,
+				.frames = stack->frames,
+				.depth = stack->depth };
 }
 
 void profile_say(GPtrArray *lines, const char *format, ...)
@@ -270,36 +378,4 @@ void profile_say(GPtrArray *lines, const char *format, ...)
 
 	if (!g_ptr_array_find_with_equal_func(lines, line, g_str_equal, NULL))
 		g_ptr_array_add(lines, g_steal_pointer(&line));
-}
-
-static const char *name_at(const struct profile *profile, const struct stack *stack, uint32_t depth)
-{
-	return depth < stack->depth ? profile_frame_at(profile, stack->frames[depth])->name : NULL;
-}
-
-uint32_t profile_common_depth(const struct profile *profile, const struct stack *a,
-			      const struct stack *b)
-{
-	uint32_t depth = 0;
-
-	while (depth < a->depth && name_at(profile, a, depth) == name_at(profile, b, depth))
-		depth++;
-	return depth;
-}
-
-static int compare_stacks(const void *left, const void *right, void *profile)
-{
-	const struct stack *a = *(struct stack *const *)left, *b = *(struct stack *const *)right;
-	uint32_t depth = profile_common_depth(profile, a, b);
-
-	return g_strcmp0(name_at(profile, a, depth), name_at(profile, b, depth));
-}
-
-GPtrArray *profile_sorted_stacks(const struct profile *profile)
-{
-	GPtrArray *sorted = g_ptr_array_sized_new(profile->stacks->len);
-
-	g_ptr_array_extend(sorted, profile->stacks, NULL, NULL);
-	g_ptr_array_sort_with_data(sorted, compare_stacks, (void *)profile);
-	return sorted;
 }

@@ -5,20 +5,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "user/profile/flaw.h"
+#include "user/profile/labels.h"
+
 /* Of what is saved in a pprof file beyond pprof's own fields. */
 #define PROFILE_FORMAT_VERSION 1
+/* The memory that one interval of a capture may take. FLAW_PROFILE_FULL's text gives it too. */
+#define MAX_LIVE_PROFILE_SIZE (256 * 1024 * 1024)
+/* What a sample may measure beside its weight. */
+#define MAX_VALUES 15
 
 #define UNKNOWN_FRAME "[unknown]"
-#define TRUNCATED_FRAME "[truncated]"
-#define GAP_FRAME "[missing frames]"
-#define LOST_FRAME "[lost]"
 #define NO_TAG "(no tag)"
 
 typedef uint32_t frame_id;
 /* Of code that a stack leaves out. */
 #define NO_FRAME UINT32_MAX
 
-/* Saved profiles hold these numbers, and those of flaws, so new ones go last. */
+/* Saved profiles hold these numbers, so new ones go last. */
 enum frame_kind {
 	FRAME_PROCESS,
 	FRAME_MANAGED,
@@ -51,67 +55,41 @@ struct frame {
 	const struct source_line *line; /* or NULL */
 };
 
-#define TEXT_LABEL_COUNT 7
-
-extern const char *const label_keys[TEXT_LABEL_COUNT];
-
-/* Strings come from profile_text(); NULL where a label does not apply. */
-struct labels {
-	union {
-		struct {
-			const char *process, *thread;
-			const char *vm, *vm_tag, *vm_entry;
-			const char *cgroup, *container;
-		};
-		const char *texts[TEXT_LABEL_COUNT];
-	};
-	uint64_t pid;
-	uint32_t flaws; /* a bit for each enum flaw */
-	uint32_t side;	/* enum side */
-};
-
-struct stack {
-	uint64_t count;
-	/* Everything from here on is the stack's identity. */
-	struct labels labels;
-	uint32_t depth;
-	frame_id frames[]; /* root first */
-};
-
-/* Why a sample has no stack, or less than a whole one. */
-enum flaw {
-	FLAW_RING_FULL,
-	FLAW_TOO_DEEP,
-	FLAW_NO_RULE,
-	FLAW_BROKEN_CHAIN,
-	FLAW_UNREADABLE,
-	FLAW_PAST_COPY,
-	FLAW_STALE_RULES,
-	FLAW_STACK_UNAVAILABLE,
-	FLAW_UNKNOWN_PROGRAM,
-	FLAW_NATIVE_GAP,
-	FLAW_CALLER_GAP,
-	FLAW_UNPLACED,
-	FLAW_LOST_IN_FILE,
-	FLAW_TRUNCATED_IN_FILE,
-	FLAW_GAP_IN_FILE,
-	FLAW_32_BITS,
-	FLAW_SKIPPED,
-	FLAW_COUNT,
-};
-
-struct flaw_description {
-	const char *mark; /* the frame that shows it */
-	const char *reason;
-};
-
-extern const struct flaw_description flaw_descriptions[FLAW_COUNT];
-
 /* In a comparison. All other stacks are BEFORE. */
 enum side {
 	BEFORE,
 	AFTER,
 	SIDE_COUNT
+};
+
+/* One observation of a stack. What is unknown is zero. */
+struct sample {
+	uint64_t time; /* nanoseconds on CLOCK_MONOTONIC */
+	uint32_t thread;
+	uint64_t weight;		/* how many of the profile's unit it stands for */
+	const int64_t *values;		/* one for each of the profile's value types, or NULL */
+	const struct label_set *labels; /* from profile_labels(), or NULL for none */
+	uint32_t flaws;			/* a bit for each enum flaw */
+	enum side side;
+	const frame_id *frames; /* root first */
+	uint32_t depth;
+};
+
+/* The sum of the samples that have the same labels, flaws, side and frames. */
+struct stack {
+	uint64_t count;
+	int64_t *values; /* NULL unless the profile has value types */
+	const struct label_set *labels;
+	uint32_t flaws;
+	uint16_t side;
+	bool is_weightless;
+	uint32_t depth;
+	frame_id frames[]; /* root first */
+};
+
+/* What a value measures, in pprof's terms. */
+struct value_type {
+	const char *quantity, *unit;
 };
 
 struct comparison {
@@ -123,6 +101,8 @@ struct comparison {
 struct profile {
 	/* What a count is, in pprof's terms. Only other tools' files have other than samples. */
 	const char *quantity, *unit;
+	struct value_type value_types[MAX_VALUES];
+	unsigned value_count;
 	int64_t start_time; /* nanoseconds since the epoch */
 	int64_t duration;   /* nanoseconds */
 	int64_t period;	    /* nanoseconds of CPU time that one sample stands for, or zero */
@@ -139,8 +119,10 @@ struct profile {
 	GArray *frames;	    /* struct frame, by frame_id */
 	GPtrArray *modules; /* struct module */
 	GPtrArray *stacks;  /* struct stack */
-	GPtrArray *vms;	    /* a line for each VM that was found */
-	GPtrArray *notes;   /* what the reader should know, a line each */
+	/* Stacks that have values but no weight, such as freed memory. Only pprof shows them. */
+	GPtrArray *weightless_stacks;
+	GPtrArray *vms;	  /* a line for each VM that was found */
+	GPtrArray *notes; /* what the reader should know, a line each */
 
 	struct profile_index *index;
 };
@@ -149,6 +131,15 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 /* Moves the contents to a new profile. Only the period, title and shows_inlines stay behind. */
 struct profile *profile_detach(struct profile *profile);
+
+/* About how many bytes it takes. */
+size_t profile_size(const struct profile *profile);
+/*
+ * Once it has reached `size`, the profile takes nothing new: known stacks go on counting, and other
+ * samples count as lost. Zero is no limit. A detached profile has none.
+ */
+void profile_set_limit(struct profile *profile, size_t size);
+bool profile_is_full(const struct profile *profile);
 
 /* Returns `raw` made safe as a frame or label. Equal texts get equal pointers. */
 const char *profile_text(struct profile *profile, const char *raw);
@@ -159,10 +150,13 @@ const struct source_line *profile_line(struct profile *profile, struct source_li
 frame_id profile_frame(struct profile *profile, struct frame frame);
 /* A frame that is like no other, so that it can be revised when more is known. */
 frame_id profile_provisional_frame(struct profile *profile, struct frame frame);
-void profile_revise_frame(struct profile *profile, frame_id draft, struct frame frame);
+void profile_revise_frame(struct profile *profile, frame_id provisional, struct frame frame);
 
-void profile_add(struct profile *profile, const struct labels *labels, const frame_id *frames,
-		 uint32_t depth, uint64_t count);
+const struct label_set *profile_labels(struct profile *profile, const struct label_list *list);
+
+void profile_add(struct profile *profile, const struct sample *sample);
+/* The sample that would add the same as `stack` did. */
+struct sample stack_as_sample(const struct stack *stack);
 /* Adds a line to `profile->vms` or `profile->notes`, unless it is there. */
 void profile_say(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -180,9 +174,3 @@ static inline bool profile_is_comparison(const struct profile *profile)
 {
 	return profile->comparison.weights[AFTER] > 0;
 }
-
-/* How many frames, from the root, the two stacks spell alike. */
-uint32_t profile_common_depth(const struct profile *profile, const struct stack *a,
-			      const struct stack *b);
-/* The stacks in the order of their names, so that those with a common root are neighbours. */
-GPtrArray *profile_sorted_stacks(const struct profile *profile);

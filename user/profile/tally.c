@@ -26,8 +26,8 @@ static struct tally *tally_of(GHashTable *tallies, const char *name, const char 
 
 static void count(struct tally *tally, const struct stack *stack, bool is_self)
 {
-	tally->self[stack->labels.side] += is_self ? stack->count : 0;
-	tally->total[stack->labels.side] += tally->last_counted == stack ? 0 : stack->count;
+	tally->self[stack->side] += is_self ? stack->count : 0;
+	tally->total[stack->side] += tally->last_counted == stack ? 0 : stack->count;
 	tally->last_counted = stack;
 }
 
@@ -110,12 +110,13 @@ static GPtrArray *tally_labels(const struct profile *profile, bool of_entries)
 
 	for (unsigned i = 0; i < profile->stacks->len; i++) {
 		const struct stack *stack = profile->stacks->pdata[i];
+		const char *tag = label_text(stack->labels, "vm_tag");
+		const char *entry = of_entries ? label_text(stack->labels, "vm_entry") : NULL;
 
 		if (!of_entries)
-			count(tally_of(tallies, stack->labels.vm_tag, NULL), stack, true);
-		else if (stack->labels.vm_entry)
-			count(tally_of(tallies, stack->labels.vm_entry, stack->labels.vm_tag),
-			      stack, true);
+			count(tally_of(tallies, tag, NULL), stack, true);
+		else if (entry)
+			count(tally_of(tallies, entry, tag), stack, true);
 	}
 	return largest_first(tallies);
 }

@@ -108,22 +108,22 @@ function formatCount(count) {
   return `${count} ${unit === "count" ? profile.texts[profile.quantity] : unit}`;
 }
 
-/** @type {(weighed: number) => string} */
-function formatWeighed(weighed) {
-  if (!profile.isAbsolute) return formatShare(weighed, 1);
-  return profile.period ? `${(weighed / 1e9).toFixed(3)} s` : formatCount(weighed);
+/** @type {(scaled: number) => string} */
+function formatScaled(scaled) {
+  if (!profile.isAbsolute) return formatShare(scaled, 1);
+  return profile.period ? `${(scaled / 1e9).toFixed(3)} s` : formatCount(scaled);
 }
 
 /** @type {(amount: Amount) => string} */
 function formatChange(amount) {
   const { before, after, isNoise } = changeOf(amount);
   const sign = after < before ? "−" : "+";
-  return `${isNoise ? "~ " : ""}${sign}${formatWeighed(Math.abs(after - before))}`;
+  return `${isNoise ? "~ " : ""}${sign}${formatScaled(Math.abs(after - before))}`;
 }
 
 /** @type {(amount: Amount) => string} */
 function formatAmount(amount) {
   if (!isComparison) return `${formatCount(amount[0])}, ${formatShare(amount[0], profile.total[0])}`;
   const { before, after, isNoise } = changeOf(amount);
-  return `${formatWeighed(before)} to ${formatWeighed(after)}${isNoise ? ", within noise" : ""}`;
+  return `${formatScaled(before)} to ${formatScaled(after)}${isNoise ? ", within noise" : ""}`;
 }
