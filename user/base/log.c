@@ -12,9 +12,11 @@ static GString *held;
 
 void log_status(const char *text)
 {
+	flockfile(stderr);
 	if (text || status_is_shown)
 		fprintf(stderr, ERASE_LINE "%s", text ?: "");
 	status_is_shown = text;
+	funlockfile(stderr);
 }
 
 void log_line(const char *format, ...)
@@ -31,8 +33,11 @@ void log_line(const char *format, ...)
 		g_string_append_printf(held, "%s%s", held->len ? "; also, " : "", line);
 		return;
 	}
+	/* The sink's thread logs while the loop shows its status. */
+	flockfile(stderr);
 	log_status(NULL);
 	fprintf(stderr, "vmprof-bpf: %s\n", line);
+	funlockfile(stderr);
 }
 
 void log_hold(void)

@@ -1,18 +1,11 @@
-/* Hands a finished profile to the user: the summary and the files. */
+/* From the command line's outputs to files. */
 #pragma once
 
 #include "user/cli/options.h"
-#include "user/profile/profile.h"
+#include "user/output/output_file.h"
 
-struct delivery;
-
-/* Refuses outputs that cannot be written. */
-int delivery_new(const struct options *options, struct delivery **delivery);
-void delivery_free(struct delivery *delivery);
-
-/* Call once, or once for each interval of --every. A failure is reported and remembered. */
-void deliver_capture(struct delivery *delivery, struct profile *profile);
-bool delivery_has_failed(const struct delivery *delivery);
+/* The file will belong to the user who typed sudo. One that cannot be written is refused. */
+int open_output(const char *path, const struct format *format, struct output_file **file);
 
 /*
  * Writes what `make_profile` makes of saved files, or with no output prints its summary. A

@@ -1,5 +1,6 @@
 /* A capture that ends in files. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "user/base/clock.h"
@@ -7,16 +8,14 @@
 #include "user/cli/capture.h"
 #include "user/cli/delivery.h"
 #include "user/cli/subcommands.h"
+#include "user/sink/sink.h"
 
-static void take_profile(void *delivery, struct profile *profile, struct line_queue *lines)
+static void take_profile(void *sink, struct profile *profile, struct line_queue *lines)
 {
-	line_queue_resolve(lines);
-	line_queue_free(lines);
-	deliver_capture(delivery, profile);
-	profile_free(profile);
+	sink_take(sink, profile, lines);
 }
 
-static void show_progress(void *delivery, const struct profile *profile, int64_t elapsed)
+static void show_progress(void *sink, const struct profile *profile, int64_t elapsed)
 {
 	g_autofree char *text =
 		g_strdup_printf("Sampling: %" PRId64 " s, %" PRIu64 " samples. Ctrl-C stops. ",
@@ -25,26 +24,48 @@ static void show_progress(void *delivery, const struct profile *profile, int64_t
 	log_status(text);
 }
 
+static int open_spare(struct output_file **file)
+{
+	g_autofree char *path = time_stamped_path(g_get_tmp_dir(), ".pb.gz");
+
+	return open_output(path, format_of_path(path), file);
+}
+
+static int add_outputs(struct sink *sink, const struct options *options)
+{
+	for (unsigned i = 0; i < options->outputs->len; i++) {
+		const char *path = options->outputs->pdata[i];
+		struct output_file *file;
+		int err = open_output(path, options_format_of(options, path), &file);
+
+		if (err)
+			return err;
+		sink_add_output(sink, file);
+	}
+	return 0;
+}
+
 int run_record(struct options *options)
 {
+	/* It comes first, so that its worker inherits nothing of the capture. */
+	struct sink *sink = sink_new(&(struct sink_options){
+		{ options->interval > 0, options->rows }, options->keep, open_spare });
+	struct capture_client client = { .context = sink,
+					 .take_profile = take_profile,
+					 .show_progress =
+						 isatty(STDERR_FILENO) ? show_progress : NULL };
 	struct capture *capture = NULL;
-	struct delivery *delivery = NULL;
-	int err = capture_new(options, &capture) ?: delivery_new(options, &delivery);
+	int err = capture_new(options, &capture) ?: add_outputs(sink, options);
 
-	if (!err)
-		err = capture_run(capture,
-				  &(struct capture_client){ .context = delivery,
-							    .take_profile = take_profile,
-							    .show_progress = isatty(STDERR_FILENO)
-										     ? show_progress
-										     : NULL });
+	err = err ?: capture_run(capture, &client);
 
-	bool has_failed = err || delivery_has_failed(delivery);
 	int command_status = capture ? capture_exit_status(capture) : -1;
 
-	delivery_free(delivery);
+	/* Reading DWARF is the peak of memory, so all else goes first. */
 	capture_free(capture);
+	malloc_trim(0);
+	err = sink_finish(sink) ?: err;
 	if (command_status > 0)
 		return command_status;
-	return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -14,6 +14,7 @@
 #include "user/base/clock.h"
 #include "user/base/log.h"
 #include "user/base/text.h"
+#include "user/output/pending_file.h"
 
 /* UTC, so that names sort by time all year round. A single capture's name has another form. */
 #define STAMP_FORMAT "-%Y%m%dT%H%M%S"
@@ -21,46 +22,49 @@
 
 struct output_file {
 	const struct format *format;
-	char *path, *name, *draft_name;
+	char *path, *name;
 	int folder_fd;
 	uid_t owner;
 	gid_t group;
 };
 
-static int create_draft(const struct output_file *file)
+static int refuse(const struct output_file *file, const char *cause)
 {
-	int fd = openat(file->folder_fd, file->draft_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			0666);
-
-	return fd < 0 ? -errno : fd;
+	return log_error(EIO, "cannot write %s (%s); choose another file with -o", file->path,
+			 cause);
 }
 
-/* Returns NULL, or what is wrong. */
-static const char *try_out(const struct output_file *file)
+static int check_file(const struct output_file *file)
 {
+	struct pending_file *trial = NULL;
 	struct stat old;
 
 	if (file->folder_fd < 0)
-		return strerror(errno);
+		return refuse(file, strerror(errno));
 	if (fstatat(file->folder_fd, file->name, &old, AT_SYMLINK_NOFOLLOW)) {
 		if (errno != ENOENT)
-			return strerror(errno);
+			return refuse(file, strerror(errno));
 	} else if (!S_ISREG(old.st_mode)) {
-		return S_ISLNK(old.st_mode) ? "it is a symbolic link" : "it is not a regular file";
+		return refuse(file, S_ISLNK(old.st_mode) ? "it is a symbolic link"
+							 : "it is not a regular file");
 	} else if (faccessat(file->folder_fd, file->name, W_OK, AT_EACCESS)) {
-		return strerror(errno);
+		return refuse(file, strerror(errno));
 	}
+	pending_file_remove_stale(file->folder_fd);
 
-	int fd = create_draft(file);
+	int err = pending_file_new(file->folder_fd, &trial);
 
-	if (fd < 0)
-		return strerror(-fd);
+	if (!err && write(pending_file_fd(trial), "", 1) < 0)
+		err = -errno;
+	pending_file_free(trial);
+	return err ? refuse(file, strerror(-err)) : 0;
+}
 
-	const char *problem = write(fd, "", 1) < 0 ? strerror(errno) : NULL;
-
-	close(fd);
-	unlinkat(file->folder_fd, file->draft_name, 0);
-	return problem;
+static int check_standard_output(const struct output_file *file)
+{
+	return file->format->holds_lines && isatty(STDOUT_FILENO)
+		       ? refuse(file, "pprof is binary, and this is a terminal")
+		       : 0;
 }
 
 int output_file_new(const char *path, const struct format *format, uid_t owner, gid_t group,
@@ -73,23 +77,18 @@ int output_file_new(const char *path, const struct format *format, uid_t owner, 
 		.format = format,
 		.path = g_strdup(path),
 		.name = g_path_get_basename(path),
-		.draft_name = g_strdup_printf(".vmprof-%08x%08x", g_random_int(), g_random_int()),
 		.owner = owner,
 		.group = group,
 	};
 	file->folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	const char *problem = strcmp(path, STANDARD_OUTPUT) ? try_out(file) : NULL;
+	int err = strcmp(path, STANDARD_OUTPUT) ? check_file(file) : check_standard_output(file);
 
-	if (!strcmp(path, STANDARD_OUTPUT) && format->holds_lines && isatty(STDOUT_FILENO))
-		problem = "pprof is binary, and this is a terminal";
-	if (problem) {
+	if (err)
 		output_file_free(file);
-		return log_error(EIO, "cannot write %s (%s); choose another file with -o", path,
-				 problem);
-	}
-	*out = file;
-	return 0;
+	else
+		*out = file;
+	return err;
 }
 
 void output_file_free(struct output_file *file)
@@ -98,57 +97,56 @@ void output_file_free(struct output_file *file)
 		close(file->folder_fd);
 	g_free(file->path);
 	g_free(file->name);
-	g_free(file->draft_name);
 	g_free(file);
 }
 
-static int fill_draft(const struct output_file *file, int fd, const struct profile *profile)
+static int replace(const struct output_file *file, const char *name, struct content content)
 {
-	FILE *out = fdopen(fd, "w");
+	struct pending_file *pending;
+	int err = pending_file_new(file->folder_fd, &pending);
 
-	errno = 0;
+	if (err)
+		return err;
 
-	int err = file->format->write(profile, out);
+	int fd = pending_file_fd(pending);
 
-	if (!err && (fflush(out) || ferror(out) || fsync(fd)))
-		err = -(errno ?: EIO);
+	err = content.fill(content.context, file->format, fd);
+	if (!err && fsync(fd))
+		err = -errno;
 	/* Some file systems have no owners to set, which is no reason to lose a profile. */
 	if (!err && fchown(fd, file->owner, file->group))
 		log_line("%s stays root's: %s", file->path, strerror(errno));
-	fclose(out);
+	err = err ?: pending_file_publish(pending, name);
+	pending_file_free(pending);
 	return err;
 }
 
-static int write_as(const struct output_file *file, const char *name, const struct profile *profile,
+static int write_as(const struct output_file *file, const char *name, struct content content,
 		    const char *remark)
 {
 	g_autofree char *raw_path = g_strdup_printf(
 		"%.*s%s", (int)(strlen(file->path) - strlen(file->name)), file->path, name);
 	g_autofree char *path = text_printable(raw_path);
-	int fd = create_draft(file);
-	int err = fd < 0 ? fd : fill_draft(file, fd, profile);
+	int err = replace(file, name, content);
 
-	if (!err && renameat(file->folder_fd, file->draft_name, file->folder_fd, name))
-		err = -errno;
-	if (!err) {
-		fprintf(stderr, "Wrote %s%s\n", path, remark);
-		return 0;
-	}
-	if (fd >= 0)
-		unlinkat(file->folder_fd, file->draft_name, 0);
-	return log_error(-err, "cannot write %s (%s); any older file of that name is unchanged",
-			 path, strerror(-err));
+	if (err == -ECANCELED)
+		err = replace(file, name, content);
+	if (err)
+		return log_error(-err,
+				 "cannot write %s (%s); any older file of that name is unchanged",
+				 path, strerror(-err));
+	log_status(NULL);
+	fprintf(stderr, "Wrote %s%s\n", path, remark);
+	return 0;
 }
 
-int output_file_write(const struct output_file *file, const struct profile *profile)
+int output_file_write(const struct output_file *file, struct content content)
 {
 	if (strcmp(file->path, STANDARD_OUTPUT) != 0)
-		return write_as(file, file->name, profile, "");
+		return write_as(file, file->name, content, "");
 
-	int err = file->format->write(profile, stdout);
+	int err = content.fill(content.context, file->format, STDOUT_FILENO);
 
-	if (!err && (fflush(stdout) || ferror(stdout)))
-		err = -errno;
 	/* A reader such as head may well have seen enough. */
 	return !err || err == -EPIPE
 		       ? 0
@@ -181,8 +179,8 @@ static void prune(const struct output_file *file, const char *stem, const char *
 		free(entries);
 }
 
-int output_file_write_in_series(const struct output_file *file, const struct profile *profile,
-				unsigned keep)
+int output_file_write_in_series(const struct output_file *file, struct content content,
+				const struct profile *profile, unsigned keep)
 {
 	const char *ending = file->format->ending;
 	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(profile->start_time / SECOND);
@@ -192,16 +190,13 @@ int output_file_write_in_series(const struct output_file *file, const struct pro
 						profile->start_time % SECOND / MILLISECOND, ending);
 	g_autofree char *remark = g_strdup_printf(
 		" (%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64 " unwound in user space)",
-		profile->total, profile->flawed[FLAW_RING_FULL], profile->finished_by_loader);
-	int err = write_as(file, name, profile, remark);
+		profile->total,
+		profile->flawed[FLAW_RING_FULL] + profile->flawed[FLAW_PROFILE_FULL],
+		profile->finished_by_loader);
+	int err = write_as(file, name, content, remark);
 
 	/* On a full disk, the room of the file that was due to go may let the next one in. */
 	if (keep && (!err || (keep > 1 && (err == -ENOSPC || err == -EDQUOT))))
 		prune(file, stem, name, keep);
 	return err;
-}
-
-const struct format *output_file_format(const struct output_file *file)
-{
-	return file->format;
 }

@@ -36,15 +36,6 @@ static const struct label_set *copy_labels(struct translator *translator,
 	return copy;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as one location's inlining
-static const struct source_line *copy_line(struct profile *into, const struct source_line *line)
-{
-	if (!line)
-		return NULL;
-	return profile_line(into, (struct source_line){ line->function, line->file, line->number,
-							copy_line(into, line->inlined_into) });
-}
-
 static void add_counterparts(struct translator *translator, struct frame frame)
 {
 	struct profile *into = translator->into;
@@ -52,7 +43,7 @@ static void add_counterparts(struct translator *translator, struct frame frame)
 
 	if (!translator->expands_inlines || !frame.line) {
 		frame.module = frame.module ? profile_module(into, frame.module) : NULL;
-		frame.line = copy_line(into, frame.line);
+		frame.line = profile_copy_line(into, frame.line, NULL);
 		g_array_append_val(translator->counterparts,
 				   (frame_id){ profile_frame(into, frame) });
 		return;

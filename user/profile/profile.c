@@ -225,6 +225,18 @@ const struct source_line *profile_line(struct profile *profile, struct source_li
 	return line;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as one location's inlining
+const struct source_line *profile_copy_line(struct profile *profile, const struct source_line *line,
+					    const char *name)
+{
+	if (!line)
+		return NULL;
+	return profile_line(
+		profile,
+		(struct source_line){ line->function ?: name, line->file, line->number,
+				      profile_copy_line(profile, line->inlined_into, name) });
+}
+
 static frame_id append_frame(struct profile *profile, struct frame frame)
 {
 	profile->index->size += sizeof(frame);

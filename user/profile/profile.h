@@ -146,6 +146,9 @@ const char *profile_text(struct profile *profile, const char *raw);
 const struct module *profile_module(struct profile *profile, const struct module *module);
 /* Its texts may be raw, but `inlined_into` must come from here. */
 const struct source_line *profile_line(struct profile *profile, struct source_line line);
+/* Takes a line from another profile. A function that has no name there gets `name`. */
+const struct source_line *profile_copy_line(struct profile *profile, const struct source_line *line,
+					    const char *name);
 /* Frames that differ only in address are one. The name may be raw. */
 frame_id profile_frame(struct profile *profile, struct frame frame);
 /* A frame that is like no other, so that it can be revised when more is known. */

@@ -1,75 +1,116 @@
-/* The library is loaded only on request: it brings a TLS stack that no other run should pay for. */
+/* The loader's side. It only queues build ids, and takes the descriptors that come back. */
 #include "user/symbol/debuginfod.h"
 
-#include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <errno.h>
-#include <stdbool.h>
+#include <fcntl.h>
+#include <poll.h>
 
 #include "user/base/log.h"
+#include "user/base/message.h"
+#include "user/base/worker.h"
+#include "user/symbol/debuginfod_worker.h"
 
-#define LIBRARY "libdebuginfod.so.1"
-/* Ticks queue up while a download runs. */
-#define DEFAULT_TIMEOUT_SECONDS "10"
+/* So few that all fit in the socket's buffer, which is why a request never blocks. */
+#define MAX_PENDING_REQUESTS 128
 
 struct debuginfod {
-	debuginfod_client *client;
-	typeof(debuginfod_find_debuginfo) *find;
-	typeof(debuginfod_end) *end;
-	bool is_unreachable;
-	struct download last;
+	struct worker *worker;
+	GQueue pending; /* build ids */
+	bool is_unreachable, worker_has_ended;
 };
 
 int debuginfod_new(const char *urls, struct debuginfod **out)
 {
-	void *library = dlopen(LIBRARY, RTLD_NOW);
+	struct worker *worker = NULL;
+	struct message ready = { 0 };
 
-	if (!library)
-		return log_error(ENOENT, "--debuginfod needs " LIBRARY "; install libdebuginfod1");
+	debuginfod_create_named_cache();
 
-	typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+	int err = worker_start("vmprof-bpf-http", debuginfod_serve, urls, &worker)
+			  ?: message_receive(worker_socket(worker), 0, &ready);
 
-	g_setenv(DEBUGINFOD_URLS_ENV_VAR, urls, TRUE);
-	g_setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, DEFAULT_TIMEOUT_SECONDS, FALSE);
-	*out = g_new(struct debuginfod, 1);
-	**out = (struct debuginfod){
-		.client = begin(),
-		.find = dlsym(library, "debuginfod_find_debuginfo"),
-		.end = dlsym(library, "debuginfod_end"),
-	};
+	if (err)
+		log_line("--debuginfod cannot start its process (%s); check the limit on processes",
+			 strerror(-err));
+	err = err ?: ready.result;
+	message_clear(&ready);
+	if (err) {
+		worker_finish(worker);
+		return err;
+	}
+	fcntl(worker_socket(worker), F_SETFL, O_NONBLOCK);
+	*out = g_new0(struct debuginfod, 1);
+	(*out)->worker = worker;
 	return 0;
 }
 
 void debuginfod_free(struct debuginfod *client)
 {
-	if (client)
-		client->end(client->client);
+	if (!client)
+		return;
+	worker_finish(client->worker);
+	g_queue_clear_full(&client->pending, g_free);
 	g_free(client);
+}
+
+static void give_up(struct debuginfod *client, int err)
+{
+	if (!client->is_unreachable)
+		log_line("debuginfod failed (%s) and will not be asked again; check its URL",
+			 strerror(-err));
+	client->is_unreachable = true;
 }
 
 int debuginfod_request(struct debuginfod *client, const char *build_id)
 {
 	if (client->is_unreachable)
 		return -EHOSTUNREACH;
+	if (client->pending.length == MAX_PENDING_REQUESTS)
+		return -EAGAIN;
 
-	int fd = client->find(client->client, (const unsigned char *)build_id, 0, NULL);
+	int err = message_send(debuginfod_fd(client),
+			       &(struct message){ .body = build_id, .size = strlen(build_id) });
 
-	if (fd < 0 && fd != -ENOENT) {
-		client->is_unreachable = true;
-		log_line("debuginfod failed (%s) and will not be asked again; check its URL",
-			 strerror(-fd));
-	}
-	client->last = (struct download){ g_strdup(build_id), fd };
-	return 0;
+	if (!err)
+		g_queue_push_tail(&client->pending, g_strdup(build_id));
+	else if (err != -EAGAIN)
+		give_up(client, err);
+	return err;
 }
 
 int debuginfod_fd(const struct debuginfod *client)
 {
-	return -1;
+	return worker_socket(client->worker);
+}
+
+static int receive_download(struct debuginfod *client, struct download *download)
+{
+	struct message reply;
+	int err = message_receive(debuginfod_fd(client), MAX_BUILD_ID_TEXT_SIZE, &reply);
+	GList *request =
+		err ? NULL
+		    : g_queue_find_custom(&client->pending, reply.body, (GCompareFunc)strcmp);
+
+	if (request) {
+		*download = (struct download){ request->data, reply.fd_count == 1 ? reply.fds[--reply.fd_count] : reply.result ?: -EMFILE };
+		g_queue_delete_link(&client->pending, request);
+	}
+	message_clear(&reply);
+	return request ? 0 : err ?: -EPROTO;
 }
 
 bool debuginfod_next(struct debuginfod *client, struct download *download)
 {
-	*download = client->last;
-	return g_steal_pointer(&client->last.build_id);
+	if (!client->pending.length)
+		return false;
+	if (!client->worker_has_ended) {
+		if (poll(&(struct pollfd){ debuginfod_fd(client), POLLIN }, 1, 0) <= 0)
+			return false;
+		client->worker_has_ended = receive_download(client, download);
+	}
+	if (client->worker_has_ended)
+		*download = (struct download){ g_queue_pop_head(&client->pending), -EPIPE };
+	if (download->fd < 0 && download->fd != -ENOENT)
+		give_up(client, download->fd);
+	return true;
 }

@@ -14,7 +14,10 @@ struct download {
 int debuginfod_new(const char *urls, struct debuginfod **client);
 void debuginfod_free(struct debuginfod *client);
 
-/* Never blocks. If it returns zero, exactly one download will answer the request. */
+/*
+ * Never blocks. If it returns zero, exactly one download will answer the request. It returns
+ * -EAGAIN while 128 requests are waiting, and -EHOSTUNREACH once the server has failed.
+ */
 int debuginfod_request(struct debuginfod *client, const char *build_id);
 /* A descriptor that is readable when a download has ended. */
 int debuginfod_fd(const struct debuginfod *client);

@@ -1,113 +1,106 @@
 #include "user/symbol/line_queue.h"
 
-#include "user/symbol/demangle.h"
-#include "user/symbol/source_lines.h"
+#include <fcntl.h>
+#include <unistd.h>
+
+struct waiting_file {
+	struct line_request request;
+	GHashTable *frame_ids; /* by address */
+};
 
 struct line_queue {
 	struct profile *profile;
-	GHashTable *waiting; /* for each binary, its frames' ids by address */
+	GPtrArray *files;
+	GHashTable *files_by_source;
 };
 
-static void release_binary(void *binary)
+static void free_file(void *item)
 {
-	((struct binary *)binary)->users--;
+	struct waiting_file *file = item;
+
+	for (unsigned i = 0; i < file->request.fd_count; i++)
+		close(file->request.fds[i]);
+	g_array_unref(file->request.frames);
+	g_hash_table_unref(file->frame_ids);
+	g_free(file);
 }
 
 struct line_queue *line_queue_new(struct profile *profile)
 {
 	struct line_queue *queue = g_new(struct line_queue, 1);
 
-	queue->profile = profile;
-	queue->waiting = g_hash_table_new_full(NULL, NULL, release_binary,
-					       (GDestroyNotify)g_hash_table_unref);
+	*queue = (struct line_queue){ profile, g_ptr_array_new_with_free_func(free_file),
+				      g_hash_table_new(line_source_hash, line_source_equal) };
 	return queue;
 }
 
 struct line_queue *line_queue_detach(struct line_queue *queue, struct profile *detached)
 {
-	struct line_queue *other = line_queue_new(detached);
-	GHashTable *empty = other->waiting;
+	struct line_queue *other = line_queue_new(queue->profile), empty = *other;
 
-	other->waiting = queue->waiting;
-	queue->waiting = empty;
+	*other = *queue;
+	other->profile = detached;
+	*queue = empty;
 	return other;
 }
 
 void line_queue_free(struct line_queue *queue)
 {
-	g_hash_table_unref(queue->waiting);
+	g_hash_table_unref(queue->files_by_source);
+	g_ptr_array_unref(queue->files);
 	g_free(queue);
+}
+
+/* The queue outlives the binary. If descriptors run out, the file is reported as unreadable. */
+static void hold_open(struct line_request *request, const struct object *object)
+{
+	int fd = fcntl(object->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd >= 0)
+		request->fds[request->fd_count++] = fd;
+}
+
+static struct waiting_file *file_of(struct line_queue *queue, const struct binary *binary)
+{
+	const struct object *own = binary->dwarf, *shared = binary->shared_dwarf;
+	struct line_source source = { file_version_of(own), file_version_of(shared),
+				      binary->dwarf_use == DWARF_UNLESS_COSTLY };
+	struct waiting_file *file = g_hash_table_lookup(queue->files_by_source, &source);
+
+	if (file)
+		return file;
+	file = g_new(struct waiting_file, 1);
+	*file = (struct waiting_file){ { source,
+					 .frames = g_array_new(FALSE, FALSE, sizeof(frame_id)) },
+				       g_hash_table_new(NULL, NULL) };
+	hold_open(&file->request, own);
+	if (shared && file->request.fd_count)
+		hold_open(&file->request, shared);
+	g_ptr_array_add(queue->files, file);
+	g_hash_table_insert(queue->files_by_source, &file->request.source, file);
+	return file;
 }
 
 frame_id line_queue_frame(struct line_queue *queue, struct binary *binary, struct frame frame)
 {
-	GHashTable *frames = g_hash_table_lookup(queue->waiting, binary);
-	void *id;
+	struct waiting_file *file = file_of(queue, binary);
+	void *address = GSIZE_TO_POINTER(frame.address), *known;
 
-	if (!frames) {
-		frames = g_hash_table_new(NULL, NULL);
-		g_hash_table_insert(queue->waiting, binary, frames);
-		binary->users++;
+	if (g_hash_table_lookup_extended(file->frame_ids, address, NULL, &known))
+		return GPOINTER_TO_UINT(known);
+
+	frame_id id = profile_provisional_frame(queue->profile, frame);
+
+	if (!profile_is_full(queue->profile)) {
+		g_hash_table_insert(file->frame_ids, address, GUINT_TO_POINTER(id));
+		g_array_append_val(file->request.frames, id);
 	}
-	if (!g_hash_table_lookup_extended(frames, GSIZE_TO_POINTER(frame.address), NULL, &id)) {
-		id = GUINT_TO_POINTER(profile_provisional_frame(queue->profile, frame));
-		g_hash_table_insert(frames, GSIZE_TO_POINTER(frame.address), id);
-	}
-	return GPOINTER_TO_UINT(id);
+	return id;
 }
 
-static void add_line(struct profile *profile, struct source_lines *lines, frame_id id)
+const struct line_request *line_queue_request(const struct line_queue *queue, unsigned index)
 {
-	struct frame frame = *profile_frame_at(profile, id);
-	g_autoptr(GArray) places = source_lines_at(lines, frame.address);
-
-	for (unsigned i = 0; i < places->len; i++) {
-		const struct source_place *place = &g_array_index(places, struct source_place, i);
-		g_autofree char *inlined_name = place->function ? demangle(place->function) : NULL;
-
-		frame.line = profile_line(profile, (struct source_line){ inlined_name ?: frame.name,
-									 place->file, place->line,
-									 frame.line });
-	}
-	profile_revise_frame(profile, id, frame);
-}
-
-static int compare_units(const void *a, const void *b, void *lines)
-{
-	uint64_t left = source_lines_unit_at(lines, GPOINTER_TO_SIZE(a)),
-		 right = source_lines_unit_at(lines, GPOINTER_TO_SIZE(b));
-
-	return (left > right) - (left < right);
-}
-
-static gboolean resolve_binary(void *item, void *frames, void *context)
-{
-	const struct binary *binary = item;
-	struct profile *profile = context;
-	struct source_lines *lines = source_lines_new(binary->dwarf, binary->shared_dwarf,
-						      binary->dwarf_use == DWARF_UNLESS_COSTLY);
-	g_autoptr(GList) addresses = g_hash_table_get_keys(frames);
-	frame_id any = GPOINTER_TO_UINT(g_hash_table_lookup(frames, addresses->data));
-	const char *path = profile_frame_at(profile, any)->module->path;
-
-	if (lines)
-		addresses = g_list_sort_with_data(addresses, compare_units, lines);
-	else
-		profile_say(
-			profile->notes,
-			"%s has no source lines: its DWARF is damaged, incomplete or over 1 GiB.",
-			path);
-	for (const GList *at = addresses; lines && at; at = at->next)
-		add_line(profile, lines, GPOINTER_TO_UINT(g_hash_table_lookup(frames, at->data)));
-	if (lines && source_lines_skipped_any(lines))
-		profile_say(profile->notes,
-			    "%s has a line table of over 1 MiB, which is read only with --inlines.",
-			    path);
-	source_lines_free(lines);
-	return TRUE;
-}
-
-void line_queue_resolve(struct line_queue *queue)
-{
-	g_hash_table_foreach_remove(queue->waiting, resolve_binary, queue->profile);
+	return index < queue->files->len
+		       ? &((struct waiting_file *)queue->files->pdata[index])->request
+		       : NULL;
 }

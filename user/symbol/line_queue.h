@@ -1,11 +1,12 @@
 /*
- * Puts off source lines until a profile is complete. Loading DWARF takes long enough for a brief
- * process to come and go unseen, and this way only one file's is in memory at a time.
+ * Puts off source lines until a profile is complete. Reading DWARF is slow, and parses what a
+ * target chose, so the sampling loop only notes which frames want lines from which file.
  */
 #pragma once
 
 #include "user/profile/profile.h"
 #include "user/symbol/binary.h"
+#include "user/symbol/line_source.h"
 
 struct line_queue;
 
@@ -16,4 +17,6 @@ void line_queue_free(struct line_queue *queue);
 
 /* Like profile_frame(), for a frame in `binary` that is to get its line. */
 frame_id line_queue_frame(struct line_queue *queue, struct binary *binary, struct frame frame);
-void line_queue_resolve(struct line_queue *queue);
+
+/* The queue has a request for each file. They are numbered from zero, and NULL follows the last. */
+const struct line_request *line_queue_request(const struct line_queue *queue, unsigned index);

@@ -15,6 +15,7 @@
 #define MAX_KEPT_ROWS 25000
 /* It decodes a table whole, into 25 times its size. Link-time optimisation makes such tables. */
 #define COSTLY_TABLE_SIZE (1024 * 1024)
+#define CHEAP_TABLE_SIZE (16 * 1024)
 
 struct unit {
 	Dwarf_Die die;
@@ -25,7 +26,11 @@ struct source_lines {
 	struct dwarf_file own, shared;
 	struct range_map *units;
 	size_t kept_rows;
-	bool skips_costly_units, skipped_any;
+	bool skips_costly_units;
+
+	/* About the last answer: */
+	uint64_t same_until;
+	bool skipped;
 };
 
 /* Takes the caller's reference to `value`. */
@@ -119,14 +124,58 @@ static void index_functions(struct range_map *functions, Dwarf_Die *parent, int 
 	}
 }
 
-static bool step_into(Dwarf_Die *scope, uint64_t address)
+/* Notes that the answer for `address` may change at `boundary`. */
+static void note_boundary(struct source_lines *lines, uint64_t address, uint64_t boundary)
+{
+	if (boundary > address)
+		lines->same_until = MIN(lines->same_until, boundary);
+}
+
+static void *find_in(struct source_lines *lines, const struct range_map *map, uint64_t address)
+{
+	const struct range *range = range_map_next(map, address);
+
+	if (!range)
+		return NULL;
+	note_boundary(lines, address, range->span.start);
+	note_boundary(lines, address, range->span.end);
+	return span_contains(range->span, address) ? range->value : NULL;
+}
+
+/* libdw sorts a unit's rows by address. */
+static void note_next_row(struct source_lines *lines, struct unit *unit, uint64_t address)
+{
+	Dwarf_Lines *rows;
+	size_t low = 0, high = 0;
+
+	dwarf_getsrclines(&unit->die, &rows, &high);
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		Dwarf_Addr start = 0;
+
+		dwarf_lineaddr(dwarf_onesrcline(rows, middle), &start);
+		note_boundary(lines, address, start);
+		if (start > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+}
+
+static bool step_into(struct source_lines *lines, Dwarf_Die *scope, uint64_t address)
 {
 	Dwarf_Die die;
 
-	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		if (dwarf_haspc(&die, address) > 0) {
-			*scope = die;
-			return true;
+	for (int done = dwarf_child(scope, &die); !done; done = dwarf_siblingof(&die, &die)) {
+		Dwarf_Addr base, start, end;
+
+		for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
+			note_boundary(lines, address, start);
+			if (address >= start && address < end) {
+				note_boundary(lines, address, end);
+				*scope = die;
+				return true;
+			}
 		}
 	}
 	return false;
@@ -156,6 +205,7 @@ static void find_places(struct source_lines *lines, struct unit *unit, uint64_t 
 	Dwarf_Files *files;
 	int line = 0;
 
+	note_next_row(lines, unit, address);
 	if (!row || dwarf_getsrcfiles(&unit->die, &files, NULL))
 		return;
 	if (!unit->functions) {
@@ -168,10 +218,10 @@ static void find_places(struct source_lines *lines, struct unit *unit, uint64_t 
 		index_functions(unit->functions, &unit->die, 0);
 	}
 
-	const Dwarf_Die *function = range_map_find(unit->functions, address);
+	const Dwarf_Die *function = find_in(lines, unit->functions, address);
 	Dwarf_Die scope = function ? *function : (Dwarf_Die){ 0 };
 
-	for (int depth = 0; function && depth < MAX_NESTING && step_into(&scope, address);
+	for (int depth = 0; function && depth < MAX_NESTING && step_into(lines, &scope, address);
 	     depth++) {
 		const char *name = text_attribute(&scope, DW_AT_linkage_name)
 					   ?: text_attribute(&scope, DW_AT_name);
@@ -209,7 +259,7 @@ static void forget_units(struct source_lines *lines)
 	index_units(lines);
 }
 
-static bool is_costly(const struct source_lines *lines, struct unit *unit)
+static uint32_t line_table_size(const struct source_lines *lines, struct unit *unit)
 {
 	GElf_Shdr header;
 	const Elf_Data *tables =
@@ -219,23 +269,40 @@ static bool is_costly(const struct source_lines *lines, struct unit *unit)
 
 	if (tables && offset < tables->d_size && tables->d_size - offset >= sizeof(size))
 		memcpy(&size, (const char *)tables->d_buf + offset, sizeof(size));
-	return size > COSTLY_TABLE_SIZE;
+	return size;
 }
 
-bool source_lines_skipped_any(const struct source_lines *lines)
+uint64_t source_lines_same_until(const struct source_lines *lines)
 {
-	return lines->skipped_any;
+	return lines->same_until;
+}
+
+bool source_lines_skipped(const struct source_lines *lines)
+{
+	return lines->skipped;
+}
+
+bool source_lines_is_cheap_at(const struct source_lines *lines, uint64_t address)
+{
+	struct unit *unit = range_map_find(lines->units, address);
+
+	return !unit || unit->functions ||
+	       (lines->kept_rows <= MAX_KEPT_ROWS &&
+		line_table_size(lines, unit) <= CHEAP_TABLE_SIZE);
 }
 
 GArray *source_lines_at(struct source_lines *lines, uint64_t address)
 {
 	GArray *places = g_array_new(FALSE, FALSE, sizeof(struct source_place));
-	struct unit *unit = range_map_find(lines->units, address);
 
-	if (unit && !unit->functions && lines->skips_costly_units && is_costly(lines, unit)) {
-		lines->skipped_any = true;
+	lines->same_until = address == UINT64_MAX ? 0 : UINT64_MAX;
+
+	struct unit *unit = find_in(lines, lines->units, address);
+
+	lines->skipped = unit && !unit->functions && lines->skips_costly_units &&
+			 line_table_size(lines, unit) > COSTLY_TABLE_SIZE;
+	if (lines->skipped)
 		return places;
-	}
 	if (unit && !unit->functions && lines->kept_rows > MAX_KEPT_ROWS) {
 		forget_units(lines);
 		unit = range_map_find(lines->units, address);

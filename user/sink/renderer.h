@@ -1,0 +1,14 @@
+/* Turns one finished profile into its outputs, in whichever process it is in. */
+#pragma once
+
+#include "user/output/format.h"
+
+struct renderer;
+
+/* The profile must outlive it, and must not change once anything has been rendered. */
+struct renderer *renderer_new(const struct profile *profile);
+void renderer_free(struct renderer *renderer);
+
+/* A comparison's summary is its table of changes. */
+void renderer_summarize(struct renderer *renderer, unsigned rows, FILE *out);
+int renderer_write(struct renderer *renderer, const struct format *format, int fd);
