@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 
-from procfs import MEGABYTE, is_sampling, map_megabytes, proc_numbers
+from procfs import MEGABYTE, is_sampling, map_megabytes, proc_numbers, resident_megabytes
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROFILER = str(ROOT / "build" / "vmprof-bpf")
@@ -89,17 +89,24 @@ class Metered:
 
     def interrupt(self) -> None:
         self.map_megabytes = map_megabytes(self.pid)
+        self.resident_megabytes = resident_megabytes(self.pid, "VmHWM")
         os.kill(self.pid, signal.SIGINT)
-        # Now and then bpftrace sleeps through the signal.
+        signalled = time.monotonic()
         with open(os.pidfd_open(self.meter.pid)) as end:
-            while not select.select([end], [], [], 5)[0] and is_sampling(self.pid):
-                os.kill(self.pid, signal.SIGINT)
+            # GNU time gives the peak of the largest process, so the sum with workers is polled.
+            while not select.select([end], [], [], 0.002)[0]:
+                self.resident_megabytes = max(self.resident_megabytes, resident_megabytes(self.pid))
+                # Now and then bpftrace sleeps through the signal.
+                if time.monotonic() - signalled > 5 and is_sampling(self.pid):
+                    os.kill(self.pid, signal.SIGINT)
+                    signalled = time.monotonic()
         self.wait()
 
     def wait(self) -> None:
         usage = os.wait4(self.meter.pid, 0)[2]
         self.cpu_seconds = usage.ru_utime + usage.ru_stime
-        self.resident_megabytes = int(pathlib.Path("peak").read_text()) * 1024 / MEGABYTE
+        largest = int(pathlib.Path("peak").read_text()) * 1024 / MEGABYTE
+        self.resident_megabytes = max(self.resident_megabytes, largest)
 
     @property
     def megabytes(self) -> float:
