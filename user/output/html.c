@@ -83,6 +83,11 @@ static uint32_t shared_depth(const struct page *page, const struct stack *a, con
 	return depth;
 }
 
+static bool looks_alike(const struct page *page, const struct stack *a, const struct stack *b)
+{
+	return a->depth == b->depth && shared_depth(page, a, b) == a->depth;
+}
+
 static void write_stacks(struct page *page)
 {
 	g_autoptr(GPtrArray) stacks = profile_sorted_stacks(page->profile);
@@ -91,9 +96,15 @@ static void write_stacks(struct page *page)
 	for (unsigned i = 0; i < stacks->len; i++) {
 		const struct stack *stack = stacks->pdata[i];
 		uint32_t shared = i ? shared_depth(page, stack, stacks->pdata[i - 1]) : 0;
+		unsigned labels = labels_number(page, stack);
+		uint64_t count = stack->count;
 
-		fprintf(page->out, "%s%u,%" PRIu64 ",%u,%u", i ? ",\n" : "",
-			labels_number(page, stack), stack->count, shared, stack->depth);
+		fputs(i ? ",\n" : "", page->out);
+		/* Stacks that differ only in what the viewer is not told of share a row. */
+		while (i + 1 < stacks->len && looks_alike(page, stack, stacks->pdata[i + 1]) &&
+		       labels_number(page, stacks->pdata[i + 1]) == labels)
+			count += ((const struct stack *)stacks->pdata[++i])->count;
+		fprintf(page->out, "%u,%" PRIu64 ",%u,%u", labels, count, shared, stack->depth);
 		for (uint32_t depth = shared; depth < stack->depth; depth++)
 			fprintf(page->out, ",%u", page->number_of_frame[stack->frames[depth]]);
 	}

@@ -8,17 +8,22 @@
 
 #include "user/symbol/line_reader.h"
 
+/* Reading ahead stops short of the limit, lest it evict what the next interval needs. */
+#define MAX_SIZE_FOR_READ_AHEAD (MAX_LINE_CACHE_SIZE / 4 * 3)
+
 struct known_file {
 	struct line_source source;
 	struct profile *texts; /* owns the lines */
 	GHashTable *blocks;    /* a GArray of struct line_range, by block number */
 	size_t range_count;
-	int failure; /* of the last read, which is then not tried again */
+	bool is_in_use; /* by the current profile */
+	int failure;	/* of the last read, which is then not tried again */
 };
 
 struct line_cache {
 	struct line_reader *reader;
-	GQueue files; /* the most recently used first */
+	GQueue files;	    /* the most recently used first */
+	size_t size_in_use; /* of the files that the last profile used */
 };
 
 static void free_file(void *item)
@@ -61,6 +66,7 @@ static struct known_file *file_of(struct line_cache *cache, const struct line_so
 					     g_hash_table_new_full(NULL, NULL, NULL,
 								   (GDestroyNotify)g_array_unref) };
 	}
+	file->is_in_use = true;
 	g_queue_push_head(&cache->files, file);
 	return file;
 }
@@ -116,8 +122,9 @@ static int read_missing(struct line_cache *cache, struct known_file *file,
 	if (request->fd_count < (request->source.shared.size ? 2U : 1U))
 		return -EMFILE;
 
+	bool reads_ahead = file->range_count && cache->size_in_use < MAX_SIZE_FOR_READ_AHEAD;
 	int err = line_reader_read(cache->reader,
-				   &(struct line_query){ request, missing, file->range_count > 0 },
+				   &(struct line_query){ request, missing, reads_ahead },
 				   file->texts, ranges);
 
 	for (unsigned i = 0; !err && i < ranges->len; i++)
@@ -181,6 +188,7 @@ void line_cache_trim(struct line_cache *cache)
 	size_t size = 0, count = 0;
 
 	line_reader_stop(cache->reader);
+	cache->size_in_use = 0;
 	for (GList *at = cache->files.head, *next; at; at = next) {
 		struct known_file *file = at->data;
 		/* An array may have twice the room that it uses. */
@@ -188,6 +196,8 @@ void line_cache_trim(struct line_cache *cache)
 				   2 * file->range_count * sizeof(struct line_range);
 
 		next = at->next;
+		cache->size_in_use += file->is_in_use ? file_size : 0;
+		file->is_in_use = false;
 		if (size + file_size <= MAX_LINE_CACHE_SIZE && count < MAX_LINE_CACHE_FILES) {
 			size += file_size;
 			count++;

@@ -272,6 +272,12 @@ static uint32_t line_table_size(const struct source_lines *lines, struct unit *u
 	return size;
 }
 
+static bool is_skipped(const struct source_lines *lines, struct unit *unit)
+{
+	return unit && !unit->functions && lines->skips_costly_units &&
+	       line_table_size(lines, unit) > COSTLY_TABLE_SIZE;
+}
+
 uint64_t source_lines_same_until(const struct source_lines *lines)
 {
 	return lines->same_until;
@@ -286,7 +292,7 @@ bool source_lines_is_cheap_at(const struct source_lines *lines, uint64_t address
 {
 	struct unit *unit = range_map_find(lines->units, address);
 
-	return !unit || unit->functions ||
+	return !unit || unit->functions || is_skipped(lines, unit) ||
 	       (lines->kept_rows <= MAX_KEPT_ROWS &&
 		line_table_size(lines, unit) <= CHEAP_TABLE_SIZE);
 }
@@ -299,8 +305,7 @@ GArray *source_lines_at(struct source_lines *lines, uint64_t address)
 
 	struct unit *unit = find_in(lines, lines->units, address);
 
-	lines->skipped = unit && !unit->functions && lines->skips_costly_units &&
-			 line_table_size(lines, unit) > COSTLY_TABLE_SIZE;
+	lines->skipped = is_skipped(lines, unit);
 	if (lines->skipped)
 		return places;
 	if (unit && !unit->functions && lines->kept_rows > MAX_KEPT_ROWS) {
