@@ -34,7 +34,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -liberty -lZydis -lm
 
 SOURCES := $(filter-out vmmap/lib/% %_$(OTHER_ARCH).c, \
-	$(wildcard vmmap/*.c vmmap/*/*.c user/*.c user/*/*.c))
+	$(wildcard vmmap/*.c vmmap/*/*.c user/*/*.c))
 GENERATED := $(BUILD)/generated/tick.skel.h $(BUILD)/generated/pprof.pb-c.h
 OBJECTS := $(SOURCES:.c=.o) user/output/assets.o $(BUILD)/generated/pprof.pb-c.o
 LIBRARY_OBJECTS := $(filter-out %/main.o,$(OBJECTS))

@@ -5,12 +5,8 @@
 #pragma once
 
 #include "bpf/kernel_types.h"
-#include "bpf/record.h"
-
-#include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);

@@ -1,20 +1,36 @@
-/* What the tick program must know about a VM to read its threads. Adapters fill it in. */
+/*
+ * A descriptor tells the tick program how to read one VM's threads. It is plain data, which the
+ * VM's adapter fills in. It gives the way to the thread and its tag, and picks among the general
+ * ways of finding managed frames:
+ *
+ *   a chain of frame pointers, between exit and entry frames    struct vm_frame_chain
+ *   a linked list or an array, apart from the native stack      struct vm_frame_list
+ *   a frame size for each pc                                    unwind rules, in bpf/rules.h
+ */
 #pragma once
 
 #include <linux/types.h>
 
+/* How many VMs are read in one process. */
+#define MAX_VMS 3
+
 #define VM_PATH_LOADS 3
 #define VM_WORDS 5
 #define VM_EXITS 2
+#define VM_ENTRY_TESTS 2
+#define VM_SLOTS 2
 #define VM_FUNCTION_PARTS 3
 
 enum vm_base {
 	VM_UNUSED,
 	VM_FROM_THREAD_POINTER,
-	VM_FROM_THREAD, /* the VM's own structure for it */
+	VM_FROM_THREAD, /* The VM's own structure for the thread. */
 };
 
-/* Leads to a word: from the base, `loads` times add an offset and load. Any failure gives zero. */
+/*
+ * A path leads to one word. It starts at the base and then, `loads` times, adds an offset and loads
+ * the word at that address. If any load fails, the result is zero.
+ */
 struct vm_path {
 	__u16 base;
 	__u16 loads;
@@ -25,72 +41,126 @@ struct vm_path {
 	((struct vm_path){                                                                         \
 		base, sizeof((__s32[]){ __VA_ARGS__ }) / sizeof(__s32), { __VA_ARGS__ } })
 
-/* Where managed code was left. */
+/* Where a thread records its exit frame, which is the frame from which managed code called out. */
 struct vm_exit {
-	struct vm_path fp; /* of a frame record; zero while managed code runs */
-	struct vm_path pc; /* if the record is the managed function's own, and not a stub's */
+	/* The frame pointer of the exit frame. It is zero while managed code runs. */
+	struct vm_path fp;
+	/* The pc in that frame, if the frame is the managed function's own and not a stub's. */
+	struct vm_path pc;
 };
 
-/* An entry frame is where native code entered managed code. */
-enum vm_entry_test {
-	VM_HAS_NO_ENTRY_FRAMES,
-	VM_ENTRY_BY_RETURN_ADDRESS, /* that of the frame that it called is in the range */
-	VM_ENTRY_BY_MARKER,	    /* the word just below its frame pointer is */
+enum vm_entry_flags {
+	/* The entry frame is not the frame that passes the test, but the caller of that frame. */
+	VM_ENTRY_IS_CALLER = 1 << 0,
+	/*
+	 * The test applies only to the innermost frame, for code that runs in its entry frame. Such
+	 * a frame may be half built, so its link must also lead a short way up the stack.
+	 */
+	VM_ENTRY_IS_INNERMOST = 1 << 1,
 };
 
-struct vm_entry_frames {
+/* A frame passes if the word at `slot` bytes from its frame pointer lies in the range. */
+struct vm_entry_test {
 	__u64 start, end;
-	__s32 link; /* from its frame pointer to the previous exit frame, or zero at the outermost
-		     */
-	__u16 test; /* enum vm_entry_test */
-	__u16 is_root; /* the stack ends at the outermost */
+	__s32 slot;
+	__u32 flags;
 };
 
-/* An object that a function points to, of header + length * unit bytes. */
-struct vm_function_part {
-	__u16 pointer; /* offset in the function */
-	__u16 length;  /* offset in the object */
-	__u16 header;
-	__u16 largest_unit; /* the unit may also be one; zero if there is no such part */
-};
-
-enum vm_list_flags {
-	VM_FRAMES_RISE = 1 << 0, /* a callee's frame is above its caller's */
-	VM_FRAMES_FALL = 1 << 1,
-	VM_HAS_FUNCTIONS = 1 << 2,
-	/* `anchor` is a byte. From `first_shim` up, the frame is nothing but an anchor. */
-	VM_HAS_SHIMS = 1 << 3,
+enum vm_chain_flags {
+	/* Without this flag, the VM's machine code is unwound by rules, as native code is. */
+	VM_HAS_CHAIN = 1 << 0,
+	/* The walk ends at the outermost entry frame, as the frames above it are of no interest. */
+	VM_ENTRY_IS_ROOT = 1 << 1,
+	/* Generated code may also run below an exit frame, with no entry frame in between. */
+	VM_RUNS_BELOW_EXIT = 1 << 2,
+	/* An entry frame whose return address is null lies inside the frame that it links to. */
+	VM_NESTS_ENTRIES = 1 << 3,
 };
 
 /*
- * An interpreter's frames, which are not on the native stack. The oldest frame that each call of
- * the interpreter runs has an anchor: an address in that call's native frame.
+ * Managed frames on the native stack, linked by frame pointers. A run of them ends at an entry
+ * frame, which is where native code called managed code.
  */
-struct vm_frame_list {
-	struct vm_path innermost;
-	struct vm_path innermost_pc; /* if used, each frame's pc is where its caller goes on */
-	__s32 caller, pc, anchor, function; /* offsets in a frame */
-	__u8 flags;
-	__u8 first_shim;
-	__u16 serial; /* offset in a function of 32 bits that a later one at its address lacks */
-	__u32 function_size;
+struct vm_frame_chain {
+	struct vm_entry_test entry_tests[VM_ENTRY_TESTS];
+	/* The slot in which an entry frame saves the previous exit frame, or zero if none was. */
+	__s32 link;
+	__u16 flags;
+	/* These slots of each frame go to the adapter, as what they hold may not last. */
+	__u16 slot_count;
+	__s32 slots[VM_SLOTS];
+};
+
+/* An object that a function points to, such as its name. It has a header and `length` units. */
+struct vm_function_part {
+	__u16 pointer; /* The offset of the pointer in the function. */
+	__u16 length;  /* The offset of the length in the object. */
+	__u16 header;
+	/* The size of a unit. A shorter copy with the second is made if the first cannot be. */
+	__u8 units[2];
+};
+
+/* What the first tick in a function copies for the adapter, as the function may soon be freed. */
+struct vm_function {
+	__u64 pointer_mask; /* Clears the tag bits of a frame's pointer to its function. */
+	__s32 pointer;	    /* The offset of that pointer in a frame. */
+	/* The offset of 32 bits that differ in any later function at the same address. */
+	__u16 serial;
+	__u16 size; /* Zero if frames have no function, and are named by their pc alone. */
 	struct vm_function_part parts[VM_FUNCTION_PARTS];
 };
 
+enum vm_list_flags {
+	/* A list that breaks its order is cut there, which also ends a cycle. */
+	VM_FRAMES_RISE = 1 << 0, /* A callee's frame is at a higher address than its caller's. */
+	VM_FRAMES_FALL = 1 << 1,
+	/* The caller is `caller` bytes away, and the frames end at `end`. */
+	VM_LIST_IS_ARRAY = 1 << 2,
+	/*
+	 * The field at `anchor` is a byte that gives the frame's kind. A frame of
+	 * `first_anchor_kind` or above runs no code. It lies on the native stack, so its own
+	 * address is the anchor.
+	 */
+	VM_ANCHORS_ARE_FRAMES = 1 << 3,
+};
+
+/*
+ * An interpreter's frames, which are not on the native stack. Each call of the interpreter runs
+ * some of them. The oldest of those has an anchor, which is an address inside the native frame of
+ * that call, and which tells where they belong among the native frames.
+ */
+struct vm_frame_list {
+	struct vm_path innermost, end;
+	/* If this is used, the pc in a frame is not its own but the place where its caller resumes.
+	 */
+	struct vm_path innermost_pc;
+	__s32 caller, pc, anchor; /* Offsets in a frame. */
+	__u16 flags;
+	__u16 first_anchor_kind;
+	struct vm_function function;
+};
+
 struct vm_descriptor {
-	struct vm_path thread; /* zero outside the VM */
-	/* Where threads share that structure: if this is set, it is in the stack of the owner. */
+	struct vm_path thread; /* It gives zero on a thread that is not the VM's. */
+	/*
+	 * For a VM whose threads share one structure. If this gives an address, the thread is the
+	 * VM's only if the address is in that thread's stack.
+	 */
 	struct vm_path stack_mark;
-	struct vm_path words[VM_WORDS]; /* the tag, and whatever else the adapter wants to see */
-	struct vm_exit exits[VM_EXITS]; /* the first that is set counts */
-	struct vm_entry_frames entries;
+	struct vm_path words[VM_WORDS]; /* The tag, and whatever else the adapter wants to see. */
+	struct vm_exit exits[VM_EXITS]; /* The first that is set counts. */
+	struct vm_frame_chain chain;
 	struct vm_frame_list list;
 };
 
-/* What a tick finds by it. */
+/* What a tick reads by a descriptor. */
 struct vm_reading {
 	__u64 words[VM_WORDS];
 	__u64 exit_fp, exit_pc;
+	__u32 vm_id; /* Names the descriptor, which the loader may have changed since. */
+	__u16 listed_frames;
+	__u8 is_vm_thread, list_is_whole;
 };
 
-_Static_assert(sizeof(struct vm_descriptor) == 280, "no implicit padding");
+_Static_assert(sizeof(struct vm_descriptor) == 344, "no implicit padding");
+_Static_assert(sizeof(struct vm_reading) == 64, "no implicit padding");

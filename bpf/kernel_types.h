@@ -67,7 +67,7 @@ struct css_set {
 
 struct task_struct {
 	int pid, tgid;
-	unsigned long nvcsw, nivcsw;
+	__u64 start_time;
 	unsigned int in_execve : 1;
 	char comm[16];
 	struct task_struct *group_leader;

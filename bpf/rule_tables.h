@@ -1,11 +1,7 @@
 /* The tick program's side of the tables that bpf/rules.h describes. */
 #pragma once
 
-#include "bpf/record.h"
-
-#include <linux/bpf.h>
-
-#include <bpf/bpf_helpers.h>
+#include "bpf/helpers.h"
 
 /* The loader writes this through its mapping of it. */
 struct {
@@ -24,9 +20,9 @@ struct {
 	__type(value, struct chunk_rows);
 } chunks SEC(".maps");
 
-static __always_inline __u32 rule_id_in_file(__u32 file, __u64 address)
+static __always_inline __u32 rule_id_in_table(__u32 table, __u64 address)
 {
-	struct chunk_key key = { file, address >> CHUNK_BITS };
+	struct chunk_key key = { table, address >> CHUNK_BITS };
 	const struct chunk_rows *chunk = bpf_map_lookup_elem(&chunks, &key);
 	const struct rule_arena *tables = bpf_map_lookup_elem(&arena, &(__u32){ 0 });
 
@@ -36,7 +32,8 @@ static __always_inline __u32 rule_id_in_file(__u32 file, __u64 address)
 static __always_inline const struct code_range *range_at(const struct process_settings *process,
 							 __u64 index)
 {
-	barrier_var(index); /* the compiler knows that it is in bounds, and the verifier does not */
+	/* The compiler knows that the index is in bounds, and the verifier does not. */
+	barrier_var(index);
 	return &process->ranges[index % MAX_RANGES];
 }
 
@@ -55,5 +52,5 @@ __noinline __u32 rule_id_in_process(const struct process_settings *process, __u6
 
 	if (address - range->start >= range->size)
 		return 0;
-	return range->file ? rule_id_in_file(range->file, address - range->bias) : range->rule;
+	return range->table ? rule_id_in_table(range->table, address - range->bias) : range->rule;
 }

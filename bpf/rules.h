@@ -11,7 +11,7 @@ enum rule_kind {
 	RULE_CFA,      /* the fields say where the caller's registers are */
 	RULE_SIGNAL,   /* the kernel's signal frame holds them all */
 	RULE_FRAME_POINTER,
-	RULE_MANAGED, /* a VM's code: its descriptor takes over */
+	RULE_MANAGED, /* A VM's chain of frames. `flags` has a bit for each VM that it may be. */
 };
 
 enum rule_flags {
@@ -22,13 +22,12 @@ enum rule_flags {
 	SAVES_BY_FP = 1 << 3,	    /* fp_offset and base_offset count from fp, not from the CFA */
 	SAVES_FP = 1 << 4,
 	SAVES_BASE = 1 << 5,
-	ONLY_IN_CALLS = 1 << 6, /* of a range: for an exact pc, the loader must be asked */
 
 	/* Of RULE_FRAME_POINTER: */
 	IS_GUESS = 1 << 0,	    /* the function may have no frame, and then hides its caller */
-	NULL_FP_IS_ROOT = 1 << 1,   /* as in Go */
+	NULL_FP_IS_ROOT = 1 << 1,   /* a null frame pointer ends the chain */
 	LEAF_IS_FRAMELESS = 1 << 2, /* unless it is in a call, its return address is at sp */
-	SWITCHES_STACKS = 1 << 3,
+	SWITCHES_STACKS = 1 << 3,   /* its caller's frame may be on another stack */
 };
 
 /* The CFA (canonical frame address) is the caller's stack pointer. */
@@ -46,8 +45,9 @@ struct unwind_rule {
 };
 
 /*
- * Each distinct rule has an id, and id zero is RULE_MISSING. A file's code is cut into chunks, each
- * a run of rows in one arena; a process's ranges lead from its addresses to files.
+ * Each distinct rule has an id, and id zero is RULE_MISSING. A table holds the rules of one
+ * file, or of one mapping of generated code. It is cut into chunks, each a run of rows in one
+ * arena. A process's ranges lead from its addresses to tables.
  */
 #define MAX_RULES 16384
 #define MAX_ROWS (512 * 1024)
@@ -68,8 +68,8 @@ struct rule_arena {
 };
 
 struct chunk_key {
-	__u32 file;
-	__u32 number; /* the file's own address, divided by CHUNK_SIZE */
+	__u32 table;
+	__u32 number; /* the table's own address, divided by CHUNK_SIZE */
 };
 
 struct chunk_rows {
@@ -79,9 +79,9 @@ struct chunk_rows {
 struct code_range {
 	__u64 start;
 	__u32 size;
-	__u32 file; /* zero if one rule holds throughout */
+	__u32 table; /* zero if one rule holds throughout */
 	union {
-		__u64 bias; /* an address minus this is the file's own */
+		__u64 bias; /* an address minus this is the table's own */
 		__u64 rule;
 	};
 };

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "bpf/kernel_types.h"
-#include "bpf/record.h"
-
-#include <linux/bpf.h>
-#include <stdbool.h>
 
 #include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
 
 #define MAX_ANCESTORS 256
 
@@ -36,6 +31,7 @@ struct {
 
 static struct task_struct *loader;
 static int loader_tgid;
+static __u64 loaded_at;
 unsigned int loader_pid_level;
 static struct pid_namespace *loader_pid_namespace;
 
@@ -58,19 +54,23 @@ int identify_loader(void *ctx)
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
 	loader = task;
+	loaded_at = bpf_ktime_get_ns();
 	loader_tgid = BPF_CORE_READ(task, tgid);
 	loader_pid_level = BPF_CORE_READ(pid, level);
 	loader_pid_namespace = upid_at_loader_level(pid).ns;
 	return 0;
 }
 
-/* The loader adopts orphans, so this needs no state that could go stale. */
-static bool descends_from_loader(struct task_struct *task)
+/*
+ * The loader adopts orphans, so this needs no state that could go stale. Its children from before
+ * the load are its own workers, and not the command.
+ */
+static bool descends_from_command(struct task_struct *task)
 {
 	for (int i = 0; i < MAX_ANCESTORS && task->tgid > 1; i++) {
+		if (task->real_parent->tgid == loader_tgid)
+			return task->group_leader->start_time > loaded_at;
 		task = task->real_parent;
-		if (task->tgid == loader_tgid)
-			return true;
 	}
 	return false;
 }
@@ -93,7 +93,7 @@ static bool is_wanted(struct task_struct *task, __u32 pid)
 		return false;
 	if (scope == SCOPE_LISTED && !bpf_map_lookup_elem(&targets, &pid))
 		return false;
-	if (scope == SCOPE_DESCENDANTS && !descends_from_loader(task))
+	if (scope == SCOPE_DESCENDANTS && !descends_from_command(task))
 		return false;
 	if (filters_cgroup && bpf_current_task_under_cgroup(&wanted_cgroup, 0) != 1)
 		return false;

@@ -4,10 +4,9 @@
  * exit frame. It only reads, and it leaves every judgement to the loader.
  */
 #include "bpf/cgroup.h"
-#include "bpf/frame_list.h"
-#include "bpf/kernel_walk.h"
+#include "bpf/overhead.h"
 #include "bpf/scope.h"
-#include "bpf/skipped.h"
+#include "bpf/user_stack.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -22,7 +21,14 @@ bool loader_is_asleep;
 /* Ticks that found both the ring and `lost` full. */
 __u64 lost_anonymously;
 
-/* Ticks fill one stackmap while the other waits to be emptied; see user/capture/stackmap.c. */
+/* One for each CPU. A per-CPU map holds nothing this large. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+/* Ticks fill one stackmap while the other waits to be emptied; see user/source/stackmap.c. */
 struct stackmap {
 	__uint(type, BPF_MAP_TYPE_STACK_TRACE);
 	__uint(max_entries, STACKMAP_BUCKETS);
@@ -51,17 +57,17 @@ struct {
 static struct process_settings no_settings;
 
 /* Returns the size of what it added to the tail, at `offset`. */
-static __u64 capture_stack(void *ctx, struct draft *draft, __u64 offset, __u64 flags,
+static __u64 capture_stack(void *ctx, struct scratch *scratch, __u64 offset, __u64 flags,
 			   struct stack_ref *stack)
 {
-	void *map = draft->record.stackmap ? (void *)&stackmap1 : (void *)&stackmap0;
+	void *map = scratch->record.stackmap ? (void *)&stackmap1 : (void *)&stackmap0;
 
 	stack->id = (__s32)bpf_get_stackid(ctx, map, flags);
 	if (stack->id >= 0)
 		return 0;
 
 	/* The bucket holds another stack, so this one travels in the record. */
-	long bytes = bpf_get_stack(ctx, draft->tail + at_most(offset, MAX_FRAMES_SIZE),
+	long bytes = bpf_get_stack(ctx, scratch->tail + at_most(offset, MAX_FRAMES_SIZE),
 				   stackmap_bytes, flags);
 
 	stack->inline_frames = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
@@ -72,7 +78,7 @@ static __u64 capture_stack(void *ctx, struct draft *draft, __u64 offset, __u64 f
  * A perf map has no times, but its length at the tick says exactly which lines came before.
  * The file is reached through the loader's descriptor, as the target may have closed its own.
  */
-static __u64 code_map_size(__u32 fd)
+static __u64 perf_map_size(__u32 fd)
 {
 	struct file **open_files = BPF_CORE_READ(loader, files, fdt, fd);
 	struct file *file = NULL;
@@ -81,62 +87,43 @@ static __u64 code_map_size(__u32 fd)
 	return BPF_CORE_READ(file, f_inode, i_size);
 }
 
-static void read_vm(struct task_struct *task, const struct process_settings *process,
-		    struct draft *draft)
-{
-	struct sample_record *record = &draft->record;
-	struct vm_thread thread = { .thread_pointer = THREAD_POINTER(task),
-				    .sp = record->user_sp,
-				    .stack_end = stack_end(record->user_sp) };
-
-	record->is_vm_thread = read_vm_thread(&process->vm, &thread, &record->vm);
-	if (record->is_vm_thread)
-		read_frame_list(process, &thread, draft);
-}
-
 /* Returns whether the stackmap is to take the native frames. */
-static bool capture_user(struct task_struct *task, struct draft *draft)
+static bool capture_user(struct task_struct *task, struct scratch *scratch)
 {
-	struct sample_record *record = &draft->record;
+	struct sample_record *record = &scratch->record;
 	const struct process_settings *process =
 		bpf_map_lookup_elem(&settings, &record->header.pid);
 
-	draft->window_start = NO_WINDOW;
+	scratch->thread_pointer = THREAD_POINTER(task);
+	scratch->first_stack_end = task->mm->start_stack;
 	record->program = program_fingerprint(task->mm->start_code, task->mm->end_code,
 					      task->mm->start_stack);
-	take_registers((void *)bpf_task_pt_regs(task), &draft->walk, record);
-	record->user_pc = draft->walk.pc;
-	record->user_sp = draft->walk.registers[REGISTER_SP];
-	record->user_fp = draft->walk.registers[REGISTER_FP];
+	take_registers((void *)bpf_task_pt_regs(task), &scratch->walk, record);
+	record->user_pc = scratch->walk.pc;
+	record->user_sp = scratch->walk.registers[REGISTER_SP];
+	record->user_fp = scratch->walk.registers[REGISTER_FP];
 
-	draft->settings_serial = process ? process->serial : 0;
+	scratch->settings_serial = process ? process->serial : 0;
 	if (!process || process->program != record->program) {
 		process = &no_settings;
-		draft->settings_serial = 0;
+		scratch->settings_serial = 0;
 	}
-	record->vm_id = process->vm_id;
-	record->code_map_id = process->code_map_id;
+	record->perf_map_id = process->perf_map_id;
 	record->ranges_id = process->ranges_id;
-	if (process->code_map_id)
-		record->code_map_size = code_map_size(process->code_map_fd);
+	if (process->perf_map_id)
+		record->perf_map_size = perf_map_size(process->perf_map_fd);
 	if (record->is_32_bit)
 		return STACKMAP_WALKS_32_BITS;
-	if (process->vm_id)
-		read_vm(task, process, draft);
 
-	bool walks_managed =
-		record->is_vm_thread && (process->vm.entries.test || record->vm.exit_fp);
+	bool wants_stackmap = read_user_stack(process, scratch);
 
-	if (unwinds_by_rules || walks_managed)
-		walk_user_stack(process, draft);
 	/* The kernel gives the memory of replaced settings to the next ones at once. */
-	if (process->serial != draft->settings_serial) {
-		record->walked_frames = record->interpreted_frames = 0;
-		record->vm_id = record->code_map_id = record->is_vm_thread = 0;
-		record->vm.exit_fp = 0;
+	if (process->serial != scratch->settings_serial) {
+		__builtin_memset(record->vms, 0, sizeof(record->vms));
+		record->walked_frames = record->listed_frames = record->perf_map_id = 0;
 		record->walk_end = WALK_STALE;
 	}
-	return !unwinds_by_rules && (!walks_managed || record->vm.exit_fp);
+	return wants_stackmap;
 }
 
 /* New code is worth a prompt look: it may be a VM starting, or a file about to vanish. */
@@ -169,27 +156,20 @@ static void count_lost(const struct sample_record *record)
 
 	__u64 *count = bpf_map_lookup_elem(&lost, &key);
 
-	__sync_fetch_and_add(count ?: &lost_anonymously, 1 + record->skipped_ticks);
+	__sync_fetch_and_add(count ?: &lost_anonymously, record->weight);
 }
 
 /* `size` is that of the tail so far. */
-__noinline int send_sample(struct draft *draft, __u64 size, bool is_urgent)
+__noinline int send_sample(struct scratch *scratch, __u64 size, bool is_urgent)
 {
-	if (!draft)
+	if (!scratch)
 		return 0;
 
-	struct sample_record *record = &draft->record;
-	__u64 list_size = at_most(record->interpreted_frames * sizeof(*draft->list), MAX_LIST_SIZE);
+	struct sample_record *record = &scratch->record;
 
-	bpf_probe_read_kernel(draft->tail + at_most(size, MAX_FRAMES_SIZE), list_size, draft->list);
-	size += list_size;
-	if (record->walk_end == WALK_WANTS_RULE) {
-		size += copy_stack(draft, size);
-		is_urgent = true;
-	}
-	if (bpf_ringbuf_output(&samples, record,
-			       sizeof(*record) + at_most(size, sizeof(draft->tail)),
-			       wakeup_flag(is_urgent)))
+	size = finish_tail(scratch, size);
+	if (bpf_ringbuf_output(&samples, record, sizeof(*record) + size,
+			       wakeup_flag(is_urgent || record->walk_end == WALK_WANTS_RULE)))
 		count_lost(record);
 	return 0;
 }
@@ -200,43 +180,66 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	int pid = pid_in_scope();
 	__u32 cpu = bpf_get_smp_processor_id();
-	struct draft *draft = bpf_map_lookup_elem(&drafts, &cpu);
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &cpu);
+	__u32 weight = pid == OUT_OF_SCOPE ? 0 : weight_of_tick();
 
-	if (pid == OUT_OF_SCOPE || !draft)
+	if (!weight || !scratch)
 		return 0;
 
-	struct sample_record *record = &draft->record;
+	struct sample_record *record = &scratch->record;
 	__u64 pc = PT_REGS_IP(&ctx->regs), size = 0;
 	bool is_urgent = false;
 
 	*record = (struct sample_record){
 		.header = { bpf_ktime_get_ns(), pid, RECORD_SAMPLE },
+		.thread = upid_at_loader_level(BPF_CORE_READ(task, thread_pid)).nr,
+		.weight = weight,
 		.cgroup = note_cgroup(),
 		.stackmap = active_stackmap,
 		.kernel_stack.id = -1,
 		.user_stack.id = -1,
 	};
-	record->skipped_ticks = count_skipped_ticks(task, record->header.time, &draft->cadence);
 	bpf_probe_read_kernel_str(record->process_name, COMM_SIZE, task->group_leader->comm);
 	bpf_get_current_comm(record->thread_name, COMM_SIZE);
 
 	/* During exec the registers belong to one program and the memory to another. */
 	if (task->mm && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
-		bool wants_stackmap = capture_user(task, draft);
+		bool wants_stackmap = capture_user(task, scratch);
 
-		__builtin_memcpy(record->stack_top, draft->walk.stack_top,
+		__builtin_memcpy(record->stack_top, scratch->walk.stack_top,
 				 sizeof(record->stack_top));
 		size = record->walked_frames * sizeof(__u64);
 		if (wants_stackmap)
-			size += capture_stack(ctx, draft, size, BPF_F_USER_STACK,
+			size += capture_stack(ctx, scratch, size, BPF_F_USER_STACK,
 					      &record->user_stack);
 		is_urgent = code_changed(task, pid);
 	}
 	if ((__s64)pc < 0) {
 		record->kernel_pc = pc;
-		size += capture_stack(ctx, draft, size, 0, &record->kernel_stack);
+		size += capture_stack(ctx, scratch, size, 0, &record->kernel_stack);
 	}
-	send_sample(draft, size, is_urgent);
+	send_sample(scratch, size, is_urgent);
+	charge_tick(record->header.time);
+	return 0;
+}
+
+/* Set for a CPU that has gone offline or come online. The loader clears it. */
+bool cpu_has_changed[MAX_CPUS];
+
+/*
+ * Perf events do not outlive their CPU's time offline. Suspending the machine takes CPUs offline
+ * too, and tells user space nothing. This runs after each of the many stages of either change.
+ */
+SEC("raw_tp/cpuhp_exit")
+int note_cpu_change(__u64 *arguments)
+{
+	bool *has_changed = &cpu_has_changed[arguments[0] % MAX_CPUS];
+	struct record_header wake_up = { bpf_ktime_get_ns(), 0, RECORD_WAKE_UP };
+
+	if (*has_changed)
+		return 0;
+	*has_changed = true;
+	bpf_ringbuf_output(&samples, &wake_up, sizeof(wake_up), BPF_RB_FORCE_WAKEUP);
 	return 0;
 }
 

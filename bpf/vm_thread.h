@@ -3,10 +3,10 @@
 
 #include "bpf/user_memory.h"
 
+/* The bases from which paths start. */
 struct vm_thread {
 	__u64 thread_pointer;
-	__u64 address; /* of the VM's structure */
-	__u64 sp, stack_end;
+	__u64 address; /* Of the VM's own structure. */
 };
 
 __noinline __u64 follow_path(const struct vm_path *path, const struct vm_thread *thread)
@@ -22,18 +22,19 @@ __noinline __u64 follow_path(const struct vm_path *path, const struct vm_thread 
 }
 
 /* Returns whether the thread is one of the VM's. */
-__noinline int read_vm_thread(const struct vm_descriptor *vm, struct vm_thread *thread,
-			      struct vm_reading *reading)
+static __always_inline bool read_vm_thread(const struct vm_descriptor *vm,
+					   const struct scratch *scratch, struct vm_thread *thread,
+					   struct vm_reading *reading)
 {
-	if (!vm || !thread || !reading)
-		return false;
+	__u64 sp = scratch->record.user_sp;
+
 	thread->address = follow_path(&vm->thread, thread);
 	if (!thread->address)
 		return false;
 
 	__u64 mark = follow_path(&vm->stack_mark, thread);
 
-	if (mark && (mark < thread->sp || mark >= thread->stack_end))
+	if (mark && (mark < sp || mark >= stack_end(scratch, sp)))
 		return false;
 	for (int i = 0; i < VM_WORDS; i++)
 		reading->words[i] = follow_path(&vm->words[i], thread);

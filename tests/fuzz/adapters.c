@@ -1,9 +1,9 @@
 /* The input is the memory of V8, of CPython and of a described VM. Every symbol is found in it. */
 #include "tests/fuzz/input_target.h"
+#include "vmmap/adapter/frame_ahead.h"
 #include "vmmap/cpython/adapter.h"
 #include "vmmap/cpython/function.h"
 #include "vmmap/described/adapter.h"
-#include "vmmap/frame_ahead.h"
 #include "vmmap/v8/adapter.h"
 
 static void try_adapter(const struct vm_adapter *adapter, struct target *target)

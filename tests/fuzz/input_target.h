@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tests/fuzz/fuzz.h"
-#include "vmmap/target.h"
+#include "vmmap/adapter/target.h"
 
 static const uint8_t *input;
 static size_t input_size;

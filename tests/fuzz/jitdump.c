@@ -1,4 +1,4 @@
-#include "vmmap/jitdump.h"
+#include "vmmap/codemap/jitdump.h"
 #include "tests/fuzz/fuzz.h"
 
 static void look_at(void *context, const struct code_entry *entry)

@@ -1,4 +1,4 @@
-#include "vmmap/perf_map.h"
+#include "vmmap/codemap/perf_map.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_entry(void *map, const struct code_entry *entry)

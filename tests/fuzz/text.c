@@ -1,9 +1,9 @@
 /* Everything that takes one string from a target: /proc files, cgroup paths and names. */
 #include "user/base/text.h"
 #include "tests/fuzz/fuzz.h"
-#include "user/capture/cgroups.h"
-#include "user/process/procfs.h"
+#include "user/source/procfs.h"
 #include "user/symbol/demangle.h"
+#include "user/world/cgroups.h"
 #include "vmmap/dart/names.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

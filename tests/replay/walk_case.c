@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "bpf/record.h"
-#include "user/process/procfs.h"
-#include "user/process/unwinder.h"
+#include "user/source/procfs.h"
+#include "user/unwind/unwinder.h"
 
 #define RED_ZONE 128
 

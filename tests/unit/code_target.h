@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "vmmap/target.h"
+#include "vmmap/adapter/target.h"
 
 #define BASE 0x7fc300000000
 

@@ -1,7 +1,7 @@
 #include "tests/unit/suite.h"
-#include "user/capture/cgroups.h"
-#include "user/process/address_space.h"
-#include "user/process/procfs.h"
+#include "user/source/procfs.h"
+#include "user/target/address_space.h"
+#include "user/world/cgroups.h"
 
 #define PAGES 64
 #define PAGE 4096

@@ -2,7 +2,7 @@
 
 #include "tests/unit/suite.h"
 #include "user/base/clock.h"
-#include "user/process/code_map.h"
+#include "user/names/perf_map_source.h"
 
 static void ignore(void *context, const struct code_entry *entry)
 {

@@ -1,8 +1,8 @@
 /* Shapes of code that the SDKs at hand do not produce. Those are tested end to end. */
 #include "tests/unit/code_target.h"
 #include "tests/unit/suite.h"
+#include "vmmap/base/x86.h"
 #include "vmmap/dart/frames.h"
-#include "vmmap/x86.h"
 
 /* With one-byte offsets: the exit frame at 0x50, its kind at 0x58, and the tag at `tag`. */
 #define EXIT_STUB(tag)                                                                             \
@@ -60,7 +60,7 @@ static void check_frames(struct target *target, struct span function, const char
 	for (size_t i = 0; expected[i]; i++) {
 		if (expected[i] != '.')
 			assert_int_equal(dart_frame_at(target, function, BASE + i),
-					 expected[i] == 'f' ? VM_FRAME_SET_UP : VM_FRAME_ABSENT);
+					 expected[i] == 'f' ? OWN_FRAME_SET_UP : OWN_FRAME_ABSENT);
 	}
 }
 

@@ -1,7 +1,7 @@
 #include "tests/unit/code_target.h"
 #include "tests/unit/suite.h"
-#include "vmmap/frame_ahead.h"
-#include "vmmap/x86.h"
+#include "vmmap/adapter/frame_ahead.h"
+#include "vmmap/base/x86.h"
 
 #define CALL "\x41\xff\x55\xd0"
 #define JUMP_AWAY "\xff\xe0"
@@ -13,18 +13,18 @@
 
 static void judges_by_the_first_path_that_tells(void **state)
 {
-	assert_int_equal(frame_at_start(X86_PUSH_FP_AND_SET_FP), VM_FRAME_ABSENT);
-	assert_int_equal(frame_at_start(CALL X86_RET), VM_FRAME_ABSENT);
+	assert_int_equal(frame_at_start(X86_PUSH_FP_AND_SET_FP), OWN_FRAME_ABSENT);
+	assert_int_equal(frame_at_start(CALL X86_RET), OWN_FRAME_ABSENT);
 	assert_int_equal(frame_at_start(SKIP_IF_EQUAL("\x02") JUMP_AWAY X86_POP_FP X86_RET),
-			 VM_FRAME_SET_UP);
-	assert_int_equal(frame_at_start(JUMP_AWAY X86_RET), VM_FRAME_IN_DOUBT);
+			 OWN_FRAME_SET_UP);
+	assert_int_equal(frame_at_start(JUMP_AWAY X86_RET), OWN_FRAME_IN_DOUBT);
 }
 
 static void never_reads_a_jump_table_as_code(void **state)
 {
-	assert_int_equal(frame_at_start(CALL JUMP_TABLE), VM_FRAME_IN_DOUBT);
+	assert_int_equal(frame_at_start(CALL JUMP_TABLE), OWN_FRAME_IN_DOUBT);
 	assert_int_equal(frame_at_start(SKIP_IF_EQUAL("\x0c") CALL JUMP_TABLE X86_POP_FP),
-			 VM_FRAME_SET_UP);
+			 OWN_FRAME_SET_UP);
 }
 
 SUITE(cmocka_unit_test(judges_by_the_first_path_that_tells),

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "user/process/late_names.h"
-#include "vmmap/jitdump.h"
+#include "user/names/late_names.h"
+#include "vmmap/codemap/jitdump.h"
 
 static GByteArray *file;
 

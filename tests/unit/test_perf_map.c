@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "tests/unit/suite.h"
-#include "vmmap/perf_map.h"
+#include "vmmap/codemap/perf_map.h"
 
 static void ignore(void *context, const struct code_entry *entry)
 {

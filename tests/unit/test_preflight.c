@@ -1,5 +1,5 @@
 #include "tests/unit/suite.h"
-#include "user/capture/preflight.h"
+#include "user/source/preflight.h"
 
 static void tells_unsafe_kernels_by_their_upstream_version(void **state)
 {

@@ -4,7 +4,6 @@
  */
 #include "user/cli/capture.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <malloc.h>
 #include <sys/pidfd.h>
@@ -14,16 +13,22 @@
 
 #include "user/base/clock.h"
 #include "user/base/log.h"
-#include "user/capture/hotplug.h"
-#include "user/capture/preflight.h"
 #include "user/cli/command.h"
 #include "user/cli/events.h"
 #include "user/merge/timeline.h"
-#include "user/process/procfs.h"
+#include "user/source/live.h"
+#include "user/source/preflight.h"
 
 #define PROGRESS_INTERVAL SECOND
 /* Ctrl-C reaches a launched command too. This is how long it has to act on it. */
 #define INTERRUPT_GRACE SECOND
+
+static const int64_t pauses[] = {
+	[PACE_AT_ONCE] = 0,
+	[PACE_SOON] = 2 * MILLISECOND,
+	[PACE_STEADY] = 100 * MILLISECOND,
+	[PACE_HOUSEKEEPING] = SECOND,
+};
 
 struct capture {
 	const struct options *options;
@@ -31,12 +36,11 @@ struct capture {
 	struct profile *profile;
 	struct events events;
 	struct sampler *sampler;
-	struct sideband *sideband;
+	struct live *live;
 	struct binary_cache *binaries;
 	struct line_queue *lines;
-	struct process_table *processes;
+	struct world *world;
 	struct timeline *timeline;
-	int hotplug_fd;
 
 	struct command command;
 	GHashTable *listed; /* the pids of those that still run, by pidfd */
@@ -81,7 +85,7 @@ static char *describe_command(char **argv)
 	return g_strjoin(" ", program, arguments, NULL);
 }
 
-static char *describe_target(const struct options *options)
+static char *describe_target(const struct options *options, struct machine *machine)
 {
 	if (options->sampling.scope == SCOPE_ALL)
 		return g_strconcat("All processes on ", g_get_host_name(), NULL);
@@ -89,7 +93,7 @@ static char *describe_target(const struct options *options)
 		return describe_command(options->command);
 
 	pid_t first = g_array_index(options->pids, pid_t, 0);
-	g_auto(GStrv) argv = procfs_command_line(first);
+	g_auto(GStrv) argv = machine_words(machine, first, "cmdline");
 	g_autofree char *command = argv ? describe_command(argv) : NULL;
 
 	return g_strdup_printf("Process %d%s%s%s", first,
@@ -101,24 +105,25 @@ int capture_new(const struct options *options, struct capture **out)
 {
 	struct capture *capture = g_new(struct capture, 1);
 	struct profile *profile = profile_new();
-	g_autofree char *title = describe_target(options);
 
 	*capture = (struct capture){
 		.options = options,
 		.profile = profile,
 		.lines = line_queue_new(profile),
-		.hotplug_fd = -1,
+
 		.command.exit_status = -1,
 		.listed = g_hash_table_new_full(NULL, NULL, close_pidfd, NULL),
 	};
 	profile->period = (int64_t)options->sampling.period;
-	profile->title = profile_text(profile, title);
+
 	profile->shows_inlines = options->shows_inlines;
 	events_init(&capture->events);
 
 	int err = check_kernel(options->allow_unsafe_kernel) ?: check_procfs() ?: check_btf();
 
 	err = err ?: check_rate(options->frequency);
+	/* This may start a worker, which must not inherit the BPF program's descriptors. */
+	err = err ?: binary_cache_new(&options->debug, &capture->binaries);
 	err = err ?: sampler_new(&options->sampling, &capture->sampler);
 	for (unsigned i = 0; !err && i < options->pids->len; i++)
 		err = list_process(capture, g_array_index(options->pids, pid_t, i));
@@ -132,8 +137,9 @@ int capture_new(const struct options *options, struct capture **out)
 static void free_sampling(struct capture *capture)
 {
 	g_clear_pointer(&capture->timeline, timeline_free);
-	g_clear_pointer(&capture->processes, process_table_free);
-	g_clear_pointer(&capture->sideband, sideband_free);
+	g_clear_pointer(&capture->world, world_free);
+	g_clear_pointer(&capture->binaries, binary_cache_free);
+	g_clear_pointer(&capture->live, live_free);
 	g_clear_pointer(&capture->sampler, sampler_free);
 }
 
@@ -143,9 +149,8 @@ void capture_free(struct capture *capture)
 		return;
 	free_sampling(capture);
 	line_queue_free(capture->lines);
-	binary_cache_free(capture->binaries);
 	g_hash_table_unref(capture->listed);
-	close(capture->hotplug_fd);
+
 	events_clear(&capture->events);
 	profile_free(capture->profile);
 	g_free(capture);
@@ -161,35 +166,32 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static int follow_cpu(struct capture *capture, int cpu)
+static void announce_listed(void *pidfd, void *pid, void *live)
 {
-	int fd = sideband_start_cpu(capture->sideband, cpu);
-
-	if (fd >= 0)
-		events_watch(&capture->events, fd);
-	return MIN(fd, 0);
+	live_announce(live, EVENT_TARGET, GPOINTER_TO_INT(pid));
 }
 
-static int sample_cpu(struct capture *capture, int cpu)
+static void build_stages(struct capture *capture)
 {
-	return clocks_start(sampler_clocks(capture->sampler), cpu);
+	const struct capture_client *client = capture->client;
+
+	capture->live = live_new(capture->sampler);
+
+	struct machine *machine = live_machine(capture->live);
+	g_autofree char *title = describe_target(capture->options, machine);
+
+	if (client->wrap_machine)
+		machine = client->wrap_machine(client->context, machine);
+	capture->profile->title = profile_text(capture->profile, title);
+	capture->world = world_new(machine, capture->binaries, capture->profile, capture->lines);
+	capture->timeline = timeline_new(machine, capture->world, capture->profile);
 }
 
-/* `only` is a CPU or HOTPLUG_ANY_CPU. One that is offline is no failure. */
-static int on_cpus(struct capture *capture, int only, int (*start)(struct capture *, int cpu))
+/* Takes a batch, after which every process's CPU clock is read. */
+static void audit(struct capture *capture)
 {
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int err = only == cpu || only == HOTPLUG_ANY_CPU ? start(capture, cpu) : 0;
-
-		if (err && err != -ENODEV)
-			return err;
-	}
-	return 0;
-}
-
-static void add_listed(void *pidfd, void *pid, void *processes)
-{
-	process_table_add(processes, GPOINTER_TO_INT(pid));
+	live_announce(capture->live, EVENT_AUDIT, 0);
+	timeline_take_batch(capture->timeline);
 }
 
 static int start(struct capture *capture)
@@ -201,34 +203,25 @@ static int start(struct capture *capture)
 					 &capture->events.original_signal_mask)
 			  : 0;
 
-	raise_descriptor_limit();
-	err = err ?: binary_cache_new(&options->debug, &capture->binaries);
 	if (err)
 		return err;
-	capture->sideband = sideband_new();
-	capture->processes =
-		process_table_new((struct process_context){ capture->sampler, capture->binaries,
-							    capture->profile, capture->lines },
-				  options->sampling.scope);
-	capture->timeline = timeline_new(capture->sampler, capture->sideband, capture->processes,
-					 capture->profile);
-	capture->hotplug_fd = hotplug_open();
-	if (capture->hotplug_fd < 0)
-		log_line("CPUs that come online later will not be sampled: %s",
-			 strerror(-capture->hotplug_fd));
+	raise_descriptor_limit();
+	build_stages(capture);
 	if (capture->client->attend_terminal)
 		events_watch(&capture->events, STDIN_FILENO);
-	events_watch(&capture->events, capture->hotplug_fd);
-	events_watch(&capture->events, sampler_fd(capture->sampler));
+	events_watch(&capture->events, live_fd(capture->live));
+	events_watch(&capture->events, binary_cache_fd(capture->binaries));
 
 	/* The side band opens before /proc is read, so that no mapping falls between the two. */
-	err = on_cpus(capture, HOTPLUG_ANY_CPU, follow_cpu);
+	err = live_follow_processes(capture->live);
 	if (err)
 		return err;
-	g_hash_table_foreach(capture->listed, add_listed, capture->processes);
+	g_hash_table_foreach(capture->listed, announce_listed, capture->live);
 	if (options->command)
-		process_table_add(capture->processes, capture->command.pid);
-	err = on_cpus(capture, HOTPLUG_ANY_CPU, sample_cpu);
+		live_announce(capture->live, EVENT_TARGET, capture->command.pid);
+	timeline_take_batch(capture->timeline);
+	err = live_start_clocks(capture->live);
+	audit(capture);
 	if (err || !options->command)
 		return err;
 	clocks_wait_at_random(sampler_clocks(capture->sampler));
@@ -270,11 +263,6 @@ static void handle(struct capture *capture, int fd)
 		read_signals(capture);
 	} else if (fd == STDIN_FILENO && capture->client->attend_terminal) {
 		attend_terminal(capture);
-	} else if (fd == capture->hotplug_fd) {
-		for (int cpu; hotplug_next(fd, &cpu);) {
-			if (!on_cpus(capture, cpu, follow_cpu))
-				on_cpus(capture, cpu, sample_cpu);
-		}
 	}
 }
 
@@ -333,14 +321,19 @@ static void sample(struct capture *capture)
 	int64_t next_progress = client->show_progress ? started : NEVER;
 
 	while (capture_target_runs(capture) && !capture->stop_was_asked) {
-		int64_t pause = timeline_advance(capture->timeline),
-			now = clock_now(CLOCK_MONOTONIC);
+		bool interval_is_over = clock_now(CLOCK_MONOTONIC) >= next_interval;
+
+		if (interval_is_over)
+			live_announce(capture->live, EVENT_AUDIT, 0);
+
+		enum pace pace = timeline_take_batch(capture->timeline);
+		int64_t now = clock_now(CLOCK_MONOTONIC);
 
 		if (now >= deadline)
 			break;
-		if (now >= next_interval) {
+		if (interval_is_over) {
 			timeline_close_interval(capture->timeline);
-			process_table_close_interval(capture->processes);
+			world_close_interval(capture->world);
 			end_interval(capture, now);
 			malloc_trim(0);
 			next_interval = next_multiple(started, options->interval, now);
@@ -349,9 +342,23 @@ static void sample(struct capture *capture)
 			client->show_progress(client->context, capture->profile, now - started);
 			next_progress = next_multiple(started, PROGRESS_INTERVAL, now);
 		}
+		if (pace >= PACE_HOUSEKEEPING)
+			sampler_signal_next_tick(capture->sampler);
 		sleep_until(capture, MIN(MIN(deadline, next_interval),
-					 MIN(pause ? now + pause : NEVER, next_progress)));
+					 MIN(pace == PACE_IDLE ? NEVER : now + pauses[pace],
+					     next_progress)));
 	}
+}
+
+/* Another Ctrl-C gives up on them. */
+static void await_downloads(struct capture *capture)
+{
+	if (world_take_downloads(capture->world))
+		log_line(
+			"waiting for debuginfod; Ctrl-C writes the profile without the missing files");
+	for (capture->stop_was_asked = false;
+	     !capture->stop_was_asked && world_take_downloads(capture->world);)
+		sleep_until(capture, NEVER);
 }
 
 static void account_for_command(struct capture *capture)
@@ -376,13 +383,19 @@ int capture_run(struct capture *capture, const struct capture_client *client)
 		return err;
 	sample(capture);
 
+	audit(capture);
+
 	int64_t stopped = clock_now(CLOCK_MONOTONIC);
 
-	clocks_stop(sampler_clocks(capture->sampler));
-	timeline_advance(capture->timeline);
+	live_stop_clocks(capture->live);
+	while (timeline_take_batch(capture->timeline) == PACE_AT_ONCE)
+		;
 	timeline_close_interval(capture->timeline);
 	if (capture->options->command)
 		account_for_command(capture);
+	world_end_processes(capture->world);
+	await_downloads(capture);
+	world_close_interval(capture->world);
 	/* Reading DWARF is the peak of memory, so all else goes first. */
 	free_sampling(capture);
 	malloc_trim(0);

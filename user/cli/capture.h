@@ -8,10 +8,12 @@ struct capture_client {
 	void *context;
 	/* Called at the end of each interval, and of the capture. It takes over both arguments. */
 	void (*take_profile)(void *context, struct profile *profile, struct line_queue *lines);
-	/* These two may be NULL. The first is called at the start, and then each second. */
+	/* The rest may be NULL. This one is called at the start, and then each second. */
 	void (*show_progress)(void *context, const struct profile *profile, int64_t elapsed);
 	/* When the terminal has input or a new size. Returns whether to go on. */
 	bool (*attend_terminal)(void *context);
+	/* It may put a machine of its own, such as a recorder, in front of the live one. */
+	struct machine *(*wrap_machine)(void *context, struct machine *live);
 };
 
 struct capture;

@@ -1,14 +1,17 @@
 /* Takes a capture's first steps, and says how each went. */
+#include <poll.h>
 #include <sched.h>
 #include <sys/resource.h>
 
 #include "user/base/log.h"
 #include "user/base/text.h"
-#include "user/capture/preflight.h"
 #include "user/cli/subcommands.h"
 #include "user/output/style.h"
-#include "user/process/process.h"
-#include "vmmap/base/range_map.h"
+#include "user/source/live.h"
+#include "user/source/preflight.h"
+#include "user/source/sideband.h"
+#include "user/world/world.h"
+#include "vmmap/adapters.h"
 
 /* The profiler keeps each mapped file open. */
 #define AMPLE_DESCRIPTORS 4096
@@ -107,59 +110,76 @@ static void examine_machine(struct doctor *doctor)
 		    : "");
 }
 
-static void examine_vm(struct doctor *doctor, struct process *process)
+static void examine_vms(struct doctor *doctor, const struct vm_set *vms)
 {
-	const struct vm_probe *probe = &process->probe;
-	const GPtrArray *notes = process->context->profile->notes;
-	bool has_code_map = process->code_map.id || process->dump.file;
-
-	if (!probe->vm)
+	if (!vm_set_at(vms, 0))
 		say(doctor, OK, "VM", "none that is known, so it gets native stacks");
-	else if (probe->problem)
-		say(doctor, NOTE, "VM", "%s, but %s; it gets no tags", probe->vm->name,
-		    probe->problem);
-	else
-		say(doctor, OK, "VM", "%s", probe->vm->description);
+	for (int i = 0; vm_set_at(vms, i); i++) {
+		const struct vm *vm = vm_set_at(vms, i);
 
-	code_map_report(&process->code_map, process->context->profile);
-	for (unsigned i = 0; i < notes->len; i++)
-		say(doctor, NOTE, "Code map", "%s", (const char *)notes->pdata[i]);
-	if (probe->advice[has_code_map])
-		say(doctor, FAIL, "Code map", "it %s", probe->advice[has_code_map]);
-	else if (process->code_map.id)
-		say(doctor, OK, "Code map", "/tmp/perf-%d.map", process->identity.inner_pid);
-	else if (has_code_map)
-		say(doctor, OK, "Code map", "%s", process->dump.mapping.path);
-	else if (process->space.has_generated_code && !probe->id)
-		say(doctor, NOTE, "Code map",
-		    "it has generated code and no perf map; for Java, start it with -XX:+PreserveFramePointer, and run jcmd %d Compiler.perfmap",
-		    process->identity.pid);
-	else
-		say(doctor, OK, "Code map", "none is needed");
+		if (vm_set_id(vms, i))
+			say(doctor, OK, "VM", "%s", vm->description);
+		else
+			say(doctor, NOTE, "VM", "%s, but %s; it gets no tags", vm->name,
+			    vm->problem);
+	}
 }
 
-static void examine_symbols(struct doctor *doctor, struct process *process)
+static void examine_code_map(struct doctor *doctor, struct process *process, pid_t pid,
+			     const GPtrArray *notes)
 {
-	const struct range_map *mappings = process->space.mappings;
+	const struct vm_set *vms = process_vms(process);
+	const char *path = process_code_map(process);
+	g_autofree char *general_advice = advice_without_adapter(pid);
+	bool is_advised = false, has_attached_vm = false;
+
+	process_report_code_maps(process);
+	for (unsigned i = 0; i < notes->len; i++)
+		say(doctor, NOTE, "Code map", "%s", (const char *)notes->pdata[i]);
+	for (int i = 0; vm_set_at(vms, i); i++) {
+		if (vm_set_advice(vms, i, path))
+			say(doctor, FAIL, "Code map", "it %s", vm_set_advice(vms, i, path));
+		is_advised |= vm_set_advice(vms, i, path) != NULL;
+		has_attached_vm |= vm_set_id(vms, i) != 0;
+	}
+	if (is_advised)
+		return;
+	if (!path && !has_attached_vm &&
+	    address_space_has_generated_code(process_address_space(process)))
+		say(doctor, NOTE, "Code map", "it has generated code and no perf map; %s",
+		    general_advice);
+	else
+		say(doctor, OK, "Code map", "%s", path ?: "none is needed");
+}
+
+/* Finding a site in each mapping loads the names of its file, and starts any download. */
+static void load_symbols(struct world *world, const struct process *process,
+			 const struct binary_cache *binaries)
+{
+	struct span span = { 0 };
+
+	while (address_space_next(process_address_space(process), span.end, &span))
+		sites_at(process_sites(process), span.start);
+	while (world_take_downloads(world))
+		poll(&(struct pollfd){ binary_cache_fd(binaries), POLLIN }, 1, -1);
+}
+
+static void examine_symbols(struct doctor *doctor, const struct process *process)
+{
 	g_autoptr(GString) stripped = g_string_new(NULL);
 	unsigned whole = 0, partial = 0;
+	struct span span = { 0 };
 
-	for (const struct range *r = range_map_next(mappings, 0); r;
-	     r = range_map_next(mappings, r->span.end)) {
-		const struct mapping *mapping = r->value;
-		const struct binary *binary = mapping->code.binary;
-		const struct site *site =
-			sites_at(&process->sites, r->span.start); /* loads its names */
-
+	for (const struct mapping *mapping;
+	     (mapping = address_space_next(process_address_space(process), span.end, &span));) {
 		if (mapping->open_error)
 			say(doctor, NOTE, "Symbols", "%s cannot be read (%s); run as root",
 			    mapping->report.path, strerror(-mapping->open_error));
-		if (!binary || !mapping->report.inode)
+		if (!mapping->code.binary || !mapping->report.inode)
 			continue;
-		if (binary->debug_file || object_has_section(binary->object, ".symtab") ||
-		    object_has_section(binary->object, ".gopclntab"))
+		if (binary_has_all_symbols(mapping->code.binary))
 			whole++;
-		else if (site->is_managed)
+		else if (vm_set_owner(process_vms(process), span.start) != NO_VM)
 			say(doctor, FAIL, "Symbols",
 			    "%s is stripped, so its code has no names; pass the folder of its debug file with --symbols",
 			    mapping->report.path);
@@ -176,24 +196,29 @@ static void examine_symbols(struct doctor *doctor, struct process *process)
 
 static void examine_process(struct doctor *doctor, pid_t pid)
 {
-	struct process_context context = { 0 };
+	struct binary_cache *binaries;
 	struct process_status status;
 
 	printf("\nProcess %d\n", pid);
 	if (!judge(doctor, check_process(pid, &status), "Access", NULL) ||
-	    !judge(doctor, binary_cache_new(&doctor->options->debug, &context.binaries), "Symbols",
-		   NULL))
+	    !judge(doctor, binary_cache_new(&doctor->options->debug, &binaries), "Symbols", NULL))
 		return;
-	context.profile = profile_new();
 
-	struct process *process = process_find_running(&context, status.pid);
+	struct live *live = live_new(NULL);
+	struct profile *profile = profile_new();
+	struct line_queue *lines = line_queue_new(profile);
+	struct world *world = world_new(live_machine(live), binaries, profile, lines);
+	struct process *process = world_add(world, status.pid);
 
-	process_prepare(process);
-	examine_vm(doctor, process);
+	examine_vms(doctor, process_vms(process));
+	examine_code_map(doctor, process, status.pid, profile->notes);
+	load_symbols(world, process, binaries);
 	examine_symbols(doctor, process);
-	process_finish(process);
-	binary_cache_free(context.binaries);
-	profile_free(context.profile);
+	world_free(world);
+	line_queue_free(lines);
+	profile_free(profile);
+	live_free(live);
+	binary_cache_free(binaries);
 }
 
 int run_doctor(struct options *options)

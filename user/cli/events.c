@@ -51,7 +51,8 @@ void events_watch(struct events *events, int fd)
 
 int events_wait(struct events *events, int64_t time, int *ready, int room)
 {
-	int64_t milliseconds = (time - clock_now(CLOCK_MONOTONIC)) / MILLISECOND + 1;
+	int64_t left = time - clock_now(CLOCK_MONOTONIC);
+	int64_t milliseconds = left > 0 ? left / MILLISECOND + 1 : 0;
 	struct epoll_event happened[16];
 	int count = epoll_wait(events->epoll_fd, happened, MIN(room, (int)G_N_ELEMENTS(happened)),
 			       time == NEVER ? -1 : (int)CLAMP(milliseconds, 0, INT_MAX));

@@ -1,9 +1,9 @@
 /* The command line. */
 #pragma once
 
-#include "user/capture/sampler.h"
 #include "user/output/format.h"
 #include "user/profile/filter.h"
+#include "user/source/sampler.h"
 #include "user/symbol/debug_files.h"
 
 #define EXIT_USAGE 2

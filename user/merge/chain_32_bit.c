@@ -5,7 +5,7 @@
  */
 #include "user/merge/chain_32_bit.h"
 
-#include "vmmap/arm64.h"
+#include "vmmap/base/arm64.h"
 
 #define THUMB_BIT 1
 #define CALL_SIZE 4
@@ -33,10 +33,10 @@ static uint32_t thumb_target(uint32_t halves, uint32_t end)
 	return (stays_in_thumb ? end : end & ~3U) + 2 * signed_field(bits, 0, 24);
 }
 
-static uint64_t arm_caller(struct process *process, uint64_t pc, uint64_t link)
+static uint64_t arm_caller(const struct trace *trace, uint64_t link)
 {
-	struct target *target = &process->live.target;
-	const struct site *leaf = sites_at(&process->sites, pc);
+	struct target *target = sites_naming(trace->sites)->target;
+	const struct site *leaf = trace->leaf;
 	uint32_t end = link & ~THUMB_BIT, call;
 
 	/* A function that calls itself leaves its own address there. */
@@ -49,10 +49,10 @@ static uint64_t arm_caller(struct process *process, uint64_t pc, uint64_t link)
 		       : 0;
 }
 
-static bool x86_calls_leaf(struct process *process, uint64_t pc, uint32_t end)
+static bool x86_calls_leaf(const struct trace *trace, uint32_t end)
 {
-	struct target *target = &process->live.target;
-	const struct site *leaf = sites_at(&process->sites, pc);
+	struct target *target = sites_naming(trace->sites)->target;
+	const struct site *leaf = trace->leaf;
 	struct __attribute__((packed)) {
 		uint8_t opcode;
 		uint32_t distance;
@@ -62,19 +62,20 @@ static bool x86_calls_leaf(struct process *process, uint64_t pc, uint32_t end)
 	       call.opcode == X86_CALL && end + call.distance == leaf->function.start;
 }
 
-void adopt_32_bit_chain(struct process *process, struct tick *tick)
+void trace_add_32_bit_chain(struct trace *trace)
 {
-	static __u64 frames[MAX_STACKMAP_FRAMES];
-	uint64_t pc = tick->record->user_pc;
-	uint64_t link = HAS_LINK_REGISTER ? arm_caller(process, pc, tick->stack_top[0]) : 0;
-	uint32_t count = 0;
+	const struct kernel_chain *chain = &trace->tick->user;
+	uint64_t link = HAS_LINK_REGISTER ? arm_caller(trace, trace->tick->stack_top[0]) : 0;
 
-	if (link)
-		frames[count++] = (link - 1) | WALK_EXACT; /* its call has been checked */
-	if (tick->user.count > 1 && !x86_calls_leaf(process, pc, tick->user.at[1]))
-		frames[count++] = WALK_GUESS;
-	for (uint32_t i = 1; i < tick->user.count; i++)
-		frames[count++] = tick->user.at[i];
-	tick->walked = (struct addresses){ frames, count };
-	tick->walk_end = WALK_NO_RULE;
+	if (link) {
+		struct trace_frame caller = trace_call(trace, link);
+
+		caller.is_certain = caller.site;
+		trace_append(trace, caller);
+	}
+	if (chain->count > 1 && !x86_calls_leaf(trace, chain->addresses[1]))
+		trace_append(trace, trace_gap(FLAW_CALLER_GAP));
+	for (uint32_t i = 1; i < chain->count; i++)
+		trace_append(trace, trace_call(trace, chain->addresses[i]));
+	trace->end = WALK_NO_RULE;
 }

@@ -1,7 +1,7 @@
 /* The callers in a 32-bit process, which is not unwound. */
 #pragma once
 
-#include "user/process/process.h"
+#include "user/merge/trace.h"
 
-/* Sets the tick's walked frames. They are never taken for whole. */
-void adopt_32_bit_chain(struct process *process, struct tick *tick);
+/* Appends the leaf's callers. They are never taken for the whole stack. */
+void trace_add_32_bit_chain(struct trace *trace);

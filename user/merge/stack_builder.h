@@ -1,13 +1,11 @@
 /* Collects one sample's frames, leaf first, with what is wrong with them. */
 #pragma once
 
-#include "bpf/record.h"
+#include "user/merge/trace.h"
 #include "user/profile/profile.h"
 
-/* All that a record can hold, and room for tags and marks. */
-#define MAX_STACK_FRAMES                                                                           \
-	(2 * MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES + 2 * MAX_INTERPRETED_FRAMES +                \
-	 STACK_TOP_WORDS + 16)
+/* A kernel stack, a user stack, and the two frames that may stand at the root. */
+#define MAX_STACK_FRAMES (MAX_STACKMAP_FRAMES + MAX_TRACE_FRAMES + 2)
 
 struct stack_builder {
 	struct profile *profile;

@@ -1,7 +1,7 @@
-/* For a tick whose native frames came by frame pointer, makes them read like a walk's. */
+/* For a tick whose native frames the kernel took by frame pointer. */
 #pragma once
 
-#include "user/process/process.h"
+#include "user/merge/trace.h"
 
-/* The tick's walked frames then hold all its callers, until the next call. */
-void adopt_stackmap_chain(struct process *process, struct tick *tick);
+/* Appends the leaf's callers, from the stackmap and from any walk of managed frames. */
+void trace_add_stackmap_chain(struct trace *trace);

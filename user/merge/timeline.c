@@ -1,37 +1,51 @@
 #include "user/merge/timeline.h"
 
-#include "user/base/clock.h"
-#include "user/capture/cgroups.h"
-#include "user/merge/stackmap_chain.h"
-#include "user/merge/user_frames.h"
+#include <inttypes.h>
 
-#define BATCH_PAUSE (100 * MILLISECOND)
-#define SHORT_PAUSE (2 * MILLISECOND)
-#define HOUSEKEEPING_PAUSE SECOND
+#include "user/merge/audit.h"
+#include "user/merge/kernel_stack.h"
+#include "user/merge/user_stack.h"
+#include "user/world/cgroups.h"
+
+/* The user hears of weighted samples if they are at least this part of the profile. */
+#define NOTABLE_PART 10
 
 struct timeline {
-	struct sampler *sampler;
-	struct sideband *sideband;
-	struct process_table *processes;
+	struct machine *machine;
+	struct world *world;
 	struct profile *profile;
 	struct cgroups *cgroups;
-	GHashTable *kernel_frames; /* frame_id by address */
+	struct kernel_names *kernel_names;
+	struct audit *audit;
+	/* The ticks that stood for more than themselves, and how many they stood for. */
+	uint64_t weighted_ticks, their_weight;
 	struct stack_builder stack;
 };
 
-struct timeline *timeline_new(struct sampler *sampler, struct sideband *sideband,
-			      struct process_table *processes, struct profile *profile)
+static void count_lost(struct timeline *timeline, pid_t pid, const char *name, enum flaw flaw,
+		       uint64_t ticks)
 {
-	struct timeline *timeline = g_new(struct timeline, 1);
+	stack_begin(&timeline->stack, timeline->profile,
+		    (struct sample_origin){ .pid = pid, .process_name = *name ? name : NULL });
+	stack_push_flaw(&timeline->stack, flaw);
+	stack_end(&timeline->stack, ticks);
+}
 
-	*timeline = (struct timeline){
-		.sampler = sampler,
-		.sideband = sideband,
-		.processes = processes,
-		.profile = profile,
-		.cgroups = cgroups_new(sampler),
-		.kernel_frames = g_hash_table_new(NULL, NULL),
-	};
+static void count_shortfall(void *timeline, pid_t pid, const char *name, uint64_t ticks)
+{
+	count_lost(timeline, pid, name, FLAW_SKIPPED, ticks);
+}
+
+struct timeline *timeline_new(struct machine *machine, struct world *world, struct profile *profile)
+{
+	struct timeline *timeline = g_new0(struct timeline, 1);
+
+	timeline->machine = machine;
+	timeline->world = world;
+	timeline->profile = profile;
+	timeline->cgroups = cgroups_new(machine);
+	timeline->kernel_names = kernel_names_new(machine, profile);
+	timeline->audit = audit_new(machine, count_shortfall, timeline);
 	return timeline;
 }
 
@@ -39,144 +53,107 @@ void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
+	audit_free(timeline->audit);
+	kernel_names_free(timeline->kernel_names);
 	cgroups_free(timeline->cgroups);
-	g_hash_table_unref(timeline->kernel_frames);
 	g_free(timeline);
 }
 
-static frame_id kernel_frame(struct timeline *timeline, uint64_t address)
+static void count_tick(struct timeline *timeline, struct tick *tick)
 {
-	void *known;
-
-	if (g_hash_table_lookup_extended(timeline->kernel_frames, GSIZE_TO_POINTER(address), NULL,
-					 &known))
-		return GPOINTER_TO_UINT(known);
-
-	const char *symbol = sampler_kernel_symbol(timeline->sampler, address) ?: UNKNOWN_FRAME;
-	g_autofree char *name = g_strdup_printf("%.*s_[k]", (int)strcspn(symbol, " "), symbol);
-	/* A module or a BPF program can be unloaded, and another take its place. */
-	bool is_lasting = !strchr(symbol, '[') && !g_str_has_prefix(symbol, "bpf_");
-	frame_id id = profile_frame(timeline->profile,
-				    (struct frame){ .name = name, .kind = FRAME_KERNEL });
-
-	if (is_lasting)
-		g_hash_table_insert(timeline->kernel_frames, GSIZE_TO_POINTER(address),
-				    GUINT_TO_POINTER(id));
-	return id;
-}
-
-static void push_kernel_frames(struct timeline *timeline, const struct tick *tick)
-{
-	struct stack_builder *stack = &timeline->stack;
-
-	stack_push(stack, kernel_frame(timeline, tick->record->kernel_pc));
-	for (uint32_t i = 1; i < tick->kernel.count; i++)
-		stack_push(stack, kernel_frame(timeline, tick->kernel.at[i] - 1));
-	if (!tick->kernel.count)
-		stack_truncate(stack, FLAW_STACK_UNAVAILABLE);
-	if (tick->kernel.hit_limit)
-		stack_truncate(stack, FLAW_TOO_DEEP);
-}
-
-static void begin_stack(struct timeline *timeline, const struct sample_record *record,
-			const struct process *process)
-{
-	struct stack_builder *stack = &timeline->stack;
+	const struct sample_record *record = tick->record;
+	const struct process *process =
+		record->user_pc ? world_take_tick(timeline->world, tick) : NULL;
 	const struct cgroup_names *cgroup = cgroups_find(timeline->cgroups, record->cgroup);
+	struct stack_builder *stack = &timeline->stack;
 
 	stack_begin(stack, timeline->profile,
-		    (struct sample_origin){ record->header.time, record->header.pid, 0,
-					    record->process_name });
-	stack_label(stack, "thread", record->thread_name);
-	if (process && process->probe.vm)
-		stack_label(stack, "vm", process->probe.vm->name);
+		    (struct sample_origin){ record->header.time, record->header.pid, record->thread,
+					    tick->process_name });
+	stack_label(stack, "thread", tick->thread_name);
 	if (cgroup) {
 		stack_label(stack, "cgroup", cgroup->path);
 		stack_label(stack, "container", cgroup->container);
 	}
-}
-
-static void count_tick(struct timeline *timeline, const struct sample_record *record)
-{
-	struct stack_builder *stack = &timeline->stack;
-	struct tick tick = sampler_tick(timeline->sampler, record);
-	struct process *process =
-		record->user_pc ? process_table_at(timeline->processes, record) : NULL;
-
-	if (record->skipped_ticks) {
-		begin_stack(timeline, record, process);
-		stack_push_flaw(stack, FLAW_SKIPPED);
-		stack_end(stack, record->skipped_ticks);
-	}
-	begin_stack(timeline, record, process);
 	if (record->kernel_pc)
-		push_kernel_frames(timeline, &tick);
+		push_kernel_stack(stack, timeline->kernel_names, tick);
 	if (process) {
-		if (tick.is_unwound)
-			process_unwind(process, &tick);
-		else
-			adopt_stackmap_chain(process, &tick);
-		push_user_frames(stack, process, &tick);
+		push_user_stack(stack, process, tick);
 	} else if (record->user_pc) {
 		stack_push_named(stack, FRAME_NATIVE, UNKNOWN_FRAME);
 		stack_truncate(stack, FLAW_UNKNOWN_PROGRAM);
 	}
-	stack_end(stack, 1);
+	stack_end(stack, record->weight);
+
+	audit_count(timeline->audit, record);
+	timeline->weighted_ticks += record->weight > 1;
+	timeline->their_weight += record->weight > 1 ? record->weight : 0;
 }
 
-static void apply_events_until(struct timeline *timeline, uint64_t time)
+/* Returns whether more ticks are waiting, if it had reason to look. */
+static bool take_sample(struct timeline *timeline, const struct event *event)
 {
-	for (const struct side_event *event; (event = sideband_next(timeline->sideband, time));)
-		process_table_apply(timeline->processes, event);
-}
+	struct tick tick;
 
-/*
- * The rings are separate, so the side band is read on both sides of the ticks. No tick from before
- * the first reading is still to come, and no event from before any of these ticks.
- */
-int64_t timeline_advance(struct timeline *timeline)
-{
-	uint64_t settled = sideband_read(timeline->sideband);
-	GPtrArray *records = sampler_read(timeline->sampler);
-	bool has_backlog = false;
-
-	sideband_read(timeline->sideband);
-	for (unsigned i = 0; i < records->len; i++) {
-		g_autofree struct record_header *header = g_steal_pointer(&records->pdata[i]);
-		const struct sample_record *sample = (const void *)header;
-
-		apply_events_until(timeline, header->time);
-		if (header->kind == RECORD_SAMPLE)
-			count_tick(timeline, sample);
-		else
-			process_table_add_function(timeline->processes, (const void *)header);
-		if (header->kind == RECORD_SAMPLE && sample->walk_end == WALK_WANTS_RULE)
-			has_backlog = sampler_make_room(timeline->sampler);
+	if (tick_decode(&tick, event, timeline->machine)) {
+		count_lost(timeline, (pid_t)event->header.pid, "", FLAW_STACK_UNAVAILABLE, 1);
+		return false;
 	}
-	apply_events_until(timeline, settled);
-
-	struct table_wishes wishes = process_table_end_batch(timeline->processes);
-
-	if (records->len)
-		return wishes.vm_is_starting || has_backlog ? SHORT_PAUSE : BATCH_PAUSE;
-	sampler_signal_next_tick(timeline->sampler);
-	return wishes.has_things_to_release ? HOUSEKEEPING_PAUSE : 0;
+	count_tick(timeline, &tick);
+	/* Learning new code is slow, and meanwhile ticks in it fill the ring with copies of stacks.
+	 */
+	return tick.record->walk_end == WALK_WANTS_RULE &&
+	       timeline->machine->make_room(timeline->machine);
 }
 
-static void count_lost(void *context, const struct lost_key *process, uint64_t count)
+static void take_side_event(struct timeline *timeline, const struct side_record *event)
 {
-	struct timeline *timeline = context;
+	if (event->header.kind == EVENT_TICKS_LOST)
+		count_lost(timeline, (pid_t)event->header.pid, event->text, FLAW_RING_FULL,
+			   MIN(event->lost_ticks, UINT32_MAX));
+	audit_apply(timeline->audit, event);
+	world_apply(timeline->world, event);
+}
 
-	stack_begin(
-		&timeline->stack, timeline->profile,
-		(struct sample_origin){ .pid = process ? process->pid : 0,
-					.process_name = process ? process->process_name : NULL });
-	stack_push_flaw(&timeline->stack, FLAW_RING_FULL);
-	stack_end(&timeline->stack, count);
+enum pace timeline_take_batch(struct timeline *timeline)
+{
+	g_autoptr(GPtrArray) events = g_ptr_array_new();
+	bool is_caught_up = timeline->machine->next_batch(timeline->machine, events);
+	bool has_samples = false, has_backlog = false;
+
+	for (unsigned i = 0; i < events->len; i++) {
+		g_autofree struct event *event = events->pdata[i];
+
+		has_samples |= event->header.kind == RECORD_SAMPLE;
+		if (event->header.kind == RECORD_SAMPLE)
+			has_backlog |= take_sample(timeline, event);
+		else if (event->header.kind == RECORD_FUNCTION && event_function_record(event))
+			world_add_function(timeline->world, event_function_record(event));
+		else if (event->header.kind >= RECORD_KIND_COUNT && event_side_record(event))
+			take_side_event(timeline, event_side_record(event));
+	}
+	audit_end_batch(timeline->audit, is_caught_up);
+
+	struct pending_work pending = world_end_batch(timeline->world, is_caught_up);
+
+	if (!is_caught_up)
+		return PACE_AT_ONCE;
+	if (has_samples)
+		return pending.vm_is_starting || has_backlog ? PACE_SOON : PACE_STEADY;
+	return pending.has_things_to_release ? PACE_HOUSEKEEPING : PACE_IDLE;
 }
 
 void timeline_close_interval(struct timeline *timeline)
 {
-	sampler_report_lost(timeline->sampler, count_lost, timeline);
-	g_hash_table_remove_all(timeline->kernel_frames);
+	struct profile *profile = timeline->profile;
+
+	audit_close_interval(timeline->audit);
+	kernel_names_forget(timeline->kernel_names);
+	if (timeline->their_weight > profile->total / NOTABLE_PART)
+		profile_say(
+			profile->notes,
+			"To spare the target, %" PRIu64 " stacks were taken for %" PRIu64
+			" of the samples, and each counts several times. Shares are true, but less precise; a longer capture makes up for that, and a higher -F does not.",
+			timeline->weighted_ticks, timeline->their_weight);
+	timeline->weighted_ticks = timeline->their_weight = 0;
 }

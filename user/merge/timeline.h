@@ -1,15 +1,25 @@
-/* Replays ticks and side-band events in the order they happened, and counts each tick's stack. */
+/* Takes a machine's events in the order that they happened, and counts each tick's stack. */
 #pragma once
 
-#include "user/process/process_table.h"
+#include "user/world/world.h"
+
+/* How soon the next batch is wanted. */
+enum pace {
+	PACE_AT_ONCE, /* Events are waiting. */
+	PACE_SOON,
+	PACE_STEADY,
+	/* After an empty batch, the next tick should signal. There may be files to close before
+	 * that. */
+	PACE_HOUSEKEEPING,
+	PACE_IDLE,
+};
 
 struct timeline;
 
-struct timeline *timeline_new(struct sampler *sampler, struct sideband *sideband,
-			      struct process_table *processes, struct profile *profile);
+struct timeline *timeline_new(struct machine *machine, struct world *world,
+			      struct profile *profile);
 void timeline_free(struct timeline *timeline);
 
-/* Takes one batch. Returns how long to wait for the next, or zero to wait for a signal. */
-int64_t timeline_advance(struct timeline *timeline);
-/* Counts the lost ticks, and forgets the profile's frames. */
+enum pace timeline_take_batch(struct timeline *timeline);
+/* Call it before the profile is handed over. */
 void timeline_close_interval(struct timeline *timeline);

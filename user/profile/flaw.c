@@ -17,7 +17,8 @@ const struct flaw_description flaw_descriptions[FLAW_COUNT] = {
 	[FLAW_TRUNCATED_IN_FILE] = { TRUNCATED_FRAME, "the file does not say why" },
 	[FLAW_GAP_IN_FILE] = { GAP_FRAME, "the file does not say why" },
 	[FLAW_32_BITS] = { TRUNCATED_FRAME, "the stack of a 32-bit process is not unwound" },
-	[FLAW_SKIPPED] = { LOST_FRAME, "the kernel's clock could not keep the rate" },
+	[FLAW_SKIPPED] = { LOST_FRAME,
+			   "the kernel skipped ticks, so there were fewer than the CPU time calls for" },
 	[FLAW_PROFILE_FULL] = { LOST_FRAME,
 				"the profile reached its limit of 256 MiB; split the capture with --every" },
 };

@@ -1,8 +1,47 @@
 #include "user/symbol/binary.h"
 
-static bool has_dwarf(const struct object *object)
+#include <errno.h>
+
+#include "user/base/safe_open.h"
+#include "vmmap/adapters.h"
+
+struct binary {
+	struct target_file file;
+	struct object *object;
+	struct symbol_table *symbols;
+	GData *memos;
+
+	bool is_loaded, has_names, has_listed_functions;
+	struct object *debug_file, *shared_dwarf;
+	const struct object *dwarf; /* Whichever of the object and its debug file has it. */
+	enum dwarf_use dwarf_use;
+	char *awaited;
+};
+
+static bool find_symbol(struct target_file *file, enum symbol_scope scope, const char *name,
+			struct span *found)
 {
-	return object && object_has_section(object, ".debug_info");
+	return symbol_table_find(((struct binary *)file)->symbols, scope, name, found);
+}
+
+static bool find_section(struct target_file *file, const char *name, struct span *found)
+{
+	GElf_Shdr header;
+
+	if (!object_section(((struct binary *)file)->object, name, &header))
+		return false;
+	*found = (struct span){ header.sh_addr, header.sh_addr + header.sh_size };
+	return true;
+}
+
+static const void *read_section(struct target_file *file, const char *name, size_t *size)
+{
+	GElf_Shdr header;
+	const Elf_Data *data =
+		elf_rawdata(object_section(((struct binary *)file)->object, name, &header), NULL);
+
+	*size = data ? data->d_size : 0;
+	return data ? data->d_buf : NULL;
 }
 
 struct binary *binary_new(struct object *object)
@@ -10,10 +49,11 @@ struct binary *binary_new(struct object *object)
 	if (!object)
 		return NULL;
 
-	struct binary *binary = g_new0(struct binary, 1);
+	struct binary *binary = g_new(struct binary, 1);
 
-	binary->object = object;
-	binary->symbols = symbol_table_new(object);
+	*binary = (struct binary){ { find_symbol, find_section, read_section },
+				   object,
+				   symbol_table_new(object) };
 	return binary;
 }
 
@@ -26,7 +66,57 @@ void binary_free(struct binary *binary)
 	symbol_table_free(binary->symbols);
 	object_free(binary->debug_file);
 	object_free(binary->object);
+	g_free(binary->awaited);
 	g_free(binary);
+}
+
+const struct object *binary_object(const struct binary *binary)
+{
+	return binary->object;
+}
+
+struct target_file *binary_file(struct binary *binary)
+{
+	return &binary->file;
+}
+
+const struct file_adapter *binary_adapter(struct binary *binary)
+{
+	return file_adapter_for(&binary->file);
+}
+
+GData **binary_memos(struct binary *binary)
+{
+	return &binary->memos;
+}
+
+static void add_listed_function(void *context, struct span span, const char *name)
+{
+	struct binary *binary = context;
+
+	symbol_table_add_function(binary->symbols, span, name);
+	binary->has_listed_functions = true;
+}
+
+static void read_symbols(struct binary *binary)
+{
+	const struct file_adapter *adapter = binary_adapter(binary);
+	struct symbol unused;
+
+	if (binary->debug_file)
+		symbol_table_add_debug_file(binary->symbols, binary->debug_file);
+	else if (adapter && !object_has_section(binary->object, ".symtab"))
+		adapter->list_functions(&binary->file, add_listed_function, binary);
+	/* The first question reads the tables, and they must be read before they are vouched for.
+	 */
+	symbol_table_function_at(binary->symbols, 0, &unused);
+	binary->has_names = object_is_unchanged(binary->object) &&
+			    (!binary->debug_file || object_is_unchanged(binary->debug_file));
+}
+
+static bool has_dwarf(const struct object *object)
+{
+	return object && object_has_section(object, ".debug_info");
 }
 
 static void find_dwarf(struct binary *binary, struct debug_files *files, int root_fd)
@@ -34,37 +124,79 @@ static void find_dwarf(struct binary *binary, struct debug_files *files, int roo
 	const struct object *source =
 		has_dwarf(binary->debug_file) ? binary->debug_file : binary->object;
 
-	if (!has_dwarf(source))
+	if (!binary->has_names || binary->dwarf_use == DWARF_UNUSED || binary->awaited ||
+	    !has_dwarf(source))
 		return;
 	binary->dwarf = source;
-	binary->shared_dwarf = debug_files_find_shared(files, source, root_fd);
+	binary->shared_dwarf = debug_files_find_shared(files, source, root_fd, &binary->awaited);
 }
 
-const char *binary_load_names(struct binary *binary, struct debug_files *files,
-			      enum dwarf_use dwarf, struct object_place place)
+int binary_load_names(struct binary *binary, struct debug_files *files, enum dwarf_use dwarf,
+		      struct object_place place)
 {
-	struct symbol unused;
-
 	if (binary->is_loaded)
-		return NULL;
+		return 0;
 	binary->is_loaded = true;
-
-	if (!has_dwarf(binary->object) || !object_has_section(binary->object, ".symtab"))
-		binary->debug_file = debug_files_find(files, binary->object, place)
-					     ?: debug_files_unpack_mini(binary->object);
-	if (binary->debug_file)
-		symbol_table_add_debug_file(binary->symbols, binary->debug_file);
-	symbol_table_function_at(binary->symbols, 0, &unused); /* reads the tables */
-
-	binary->has_names = object_is_unchanged(binary->object) &&
-			    (!binary->debug_file || object_is_unchanged(binary->debug_file));
 	binary->dwarf_use = dwarf;
-	if (binary->has_names && dwarf != DWARF_UNUSED)
-		find_dwarf(binary, files, place.root_fd);
-	return binary->has_names ? NULL : "has no names: it was changed before they were read";
+	if (!has_dwarf(binary->object) || !object_has_section(binary->object, ".symtab"))
+		binary->debug_file =
+			debug_files_find(files, binary->object, place, &binary->awaited)
+				?: debug_files_unpack_mini(binary->object);
+	read_symbols(binary);
+	find_dwarf(binary, files, place.root_fd);
+	return binary->has_names ? 0 : -ESTALE;
+}
+
+const char *binary_awaited_file(const struct binary *binary)
+{
+	return binary->awaited;
+}
+
+/* The process that first mapped the binary may be gone, so its root is not searched again. */
+void binary_take_download(struct binary *binary, struct debug_files *files)
+{
+	g_clear_pointer(&binary->awaited, g_free);
+
+	/* With its DWARF at hand, it can only have been waiting for the file that dwz made. */
+	struct object *downloaded =
+		binary->dwarf ? NULL
+			      : debug_files_find(files, binary->object,
+						 (struct object_place){ own_root(), "/" },
+						 &binary->awaited);
+
+	if (downloaded) {
+		g_datalist_clear(&binary->memos);
+		symbol_table_free(binary->symbols);
+		object_free(binary->debug_file);
+		binary->symbols = symbol_table_new(binary->object);
+		binary->debug_file = downloaded;
+		read_symbols(binary);
+	}
+	find_dwarf(binary, files, own_root());
+}
+
+struct symbol_table *binary_symbols(struct binary *binary)
+{
+	return binary->has_names ? binary->symbols : NULL;
 }
 
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *found)
 {
 	return binary->has_names && symbol_table_function_at(binary->symbols, address, found);
+}
+
+bool binary_has_all_symbols(const struct binary *binary)
+{
+	return binary->debug_file || binary->has_listed_functions ||
+	       object_has_section(binary->object, ".symtab");
+}
+
+const struct object *binary_debug_file(const struct binary *binary)
+{
+	return binary->debug_file;
+}
+
+struct dwarf_files binary_dwarf(const struct binary *binary)
+{
+	return (struct dwarf_files){ binary->dwarf, binary->shared_dwarf, binary->dwarf_use };
 }

@@ -3,28 +3,46 @@
 
 #include "user/symbol/debug_files.h"
 #include "user/symbol/symbol_table.h"
+#include "vmmap/adapter/file_adapter.h"
 
-struct binary {
-	struct object *object;
-	struct symbol_table *symbols;
-	GData *memos; /* what the unwinder and the adapters have worked out about it */
-
-	unsigned users;
-	uint64_t last_used;
-
-	/* Set by binary_load_names(): */
-	bool is_loaded, has_names;
-	struct object *debug_file;
-	const struct object *dwarf; /* whichever of the two has it, if lines are wanted; or NULL */
-	struct object *shared_dwarf;
-	enum dwarf_use dwarf_use;
+/* The files that a binary's source lines come from. */
+struct dwarf_files {
+	const struct object *own;    /* NULL if it has no DWARF, or if lines are not wanted. */
+	const struct object *shared; /* The one that dwz made, if any. */
+	enum dwarf_use use;
 };
+
+struct binary;
 
 /* Takes over `object`. NULL gives NULL. */
 struct binary *binary_new(struct object *object);
 void binary_free(struct binary *binary);
 
-/* Works once, when the first sample needs it. Returns NULL, or what the user should know. */
-const char *binary_load_names(struct binary *binary, struct debug_files *files,
-			      enum dwarf_use dwarf, struct object_place place);
+const struct object *binary_object(const struct binary *binary);
+/* The view of it that adapters get. */
+struct target_file *binary_file(struct binary *binary);
+/* Returns NULL for the file of an ordinary compiler. */
+const struct file_adapter *binary_adapter(struct binary *binary);
+/* What has been worked out about it. That is dropped if a debug file arrives later. */
+GData **binary_memos(struct binary *binary);
+
+/*
+ * Finds its debug files and reads its symbols, the first time that a sample needs them. That one
+ * call returns -ESTALE if the file has changed since it was opened.
+ */
+int binary_load_names(struct binary *binary, struct debug_files *files, enum dwarf_use dwarf,
+		      struct object_place place);
+/* The build id of a debug file that is being downloaded for it, or NULL. */
+const char *binary_awaited_file(const struct binary *binary);
+/* Call it when that download has ended. */
+void binary_take_download(struct binary *binary, struct debug_files *files);
+
+/* The rest tell nothing until the names are loaded. */
+
+/* Returns NULL if they could not be. */
+struct symbol_table *binary_symbols(struct binary *binary);
 bool binary_function_at(struct binary *binary, uint64_t address, struct symbol *found);
+/* Whether more than its exported functions have names. */
+bool binary_has_all_symbols(const struct binary *binary);
+const struct object *binary_debug_file(const struct binary *binary);
+struct dwarf_files binary_dwarf(const struct binary *binary);

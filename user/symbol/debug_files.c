@@ -10,13 +10,11 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <lzma.h>
-#include <poll.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "user/base/log.h"
 #include "user/base/safe_open.h"
-#include "user/symbol/debuginfod.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_MINI_SIZE (64 * 1024 * 1024)
@@ -25,6 +23,7 @@
 struct debug_files {
 	GHashTable *paths; /* of the files in the user's folders, by build id */
 	struct debuginfod *debuginfod;
+	struct download arrival; /* Its build id is NULL if there is none. */
 };
 
 /* What a candidate must match. */
@@ -134,10 +133,33 @@ int debug_files_new(const struct debug_options *options, struct debug_files **ou
 	return err;
 }
 
+static void drop_arrival(struct debug_files *files)
+{
+	if (files->arrival.build_id && files->arrival.fd >= 0)
+		close(files->arrival.fd);
+	g_clear_pointer(&files->arrival.build_id, g_free);
+}
+
+int debug_files_fd(const struct debug_files *files)
+{
+	return files->debuginfod ? debuginfod_fd(files->debuginfod) : -1;
+}
+
+const char *debug_files_next_arrival(struct debug_files *files)
+{
+	struct download download;
+
+	drop_arrival(files);
+	if (files->debuginfod && debuginfod_next(files->debuginfod, &download))
+		files->arrival = download;
+	return files->arrival.build_id;
+}
+
 void debug_files_free(struct debug_files *files)
 {
 	if (!files)
 		return;
+	drop_arrival(files);
 	g_hash_table_unref(files->paths);
 	debuginfod_free(files->debuginfod);
 	g_free(files);
@@ -184,31 +206,31 @@ static struct object *find_by_link(const struct object *object, struct object_pl
 	return found;
 }
 
-static struct object *download(struct debug_files *files, const char *build_id)
+static struct object *download(struct debug_files *files, const char *build_id, char **awaited)
 {
-	struct download download;
-
-	if (!files->debuginfod || !build_id || debuginfod_request(files->debuginfod, build_id))
+	if (!files->debuginfod || !build_id)
 		return NULL;
-	while (!debuginfod_next(files->debuginfod, &download))
-		poll(&(struct pollfd){ debuginfod_fd(files->debuginfod), POLLIN }, 1, -1);
-	g_free(download.build_id);
-	return take_if_wanted(download.fd, &(struct wanted){ .build_id = build_id, .owner = -1 });
+	if (!g_strcmp0(files->arrival.build_id, build_id))
+		return take_if_wanted(dup(files->arrival.fd),
+				      &(struct wanted){ .build_id = build_id, .owner = -1 });
+	if (!debuginfod_request(files->debuginfod, build_id))
+		*awaited = g_strdup(build_id);
+	return NULL;
 }
 
 struct object *debug_files_find(struct debug_files *files, const struct object *object,
-				struct object_place place)
+				struct object_place place, char **awaited)
 {
 	struct wanted wanted = { .build_id = object->build_id,
 				 .owner = object->when_opened.st_uid };
 
 	struct object *found = find_by_build_id(files, place.root_fd, &wanted);
 
-	return found ?: find_by_link(object, place, wanted) ?: download(files, object->build_id);
+	return found ?: find_by_link(object, place, wanted) ?: download(files, object->build_id, awaited);
 }
 
 struct object *debug_files_find_shared(struct debug_files *files, const struct object *debug_file,
-				       int root_fd)
+				       int root_fd, char **awaited)
 {
 	GElf_Shdr header;
 	Elf_Data *data =
@@ -231,7 +253,7 @@ struct object *debug_files_find_shared(struct debug_files *files, const struct o
 	struct object *found =
 		find_by_build_id(files, root_fd, &wanted) ?: try_path(own_root(), path, &wanted);
 
-	return found ?: try_path(root_fd, path, &wanted) ?: download(files, build_id);
+	return found ?: try_path(root_fd, path, &wanted) ?: download(files, build_id, awaited);
 }
 
 struct object *debug_files_unpack_mini(const struct object *object)

@@ -62,9 +62,10 @@ static void hold_open(struct line_request *request, const struct object *object)
 
 static struct waiting_file *file_of(struct line_queue *queue, const struct binary *binary)
 {
-	const struct object *own = binary->dwarf, *shared = binary->shared_dwarf;
+	struct dwarf_files dwarf = binary_dwarf(binary);
+	const struct object *own = dwarf.own, *shared = dwarf.shared;
 	struct line_source source = { file_version_of(own), file_version_of(shared),
-				      binary->dwarf_use == DWARF_UNLESS_COSTLY };
+				      dwarf.use == DWARF_UNLESS_COSTLY };
 	struct waiting_file *file = g_hash_table_lookup(queue->files_by_source, &source);
 
 	if (file)
@@ -79,6 +80,12 @@ static struct waiting_file *file_of(struct line_queue *queue, const struct binar
 	g_ptr_array_add(queue->files, file);
 	g_hash_table_insert(queue->files_by_source, &file->request.source, file);
 	return file;
+}
+
+void line_queue_add(struct line_queue *queue, struct binary *binary, frame_id id)
+{
+	if (!profile_is_full(queue->profile))
+		g_array_append_val(file_of(queue, binary)->request.frames, id);
 }
 
 frame_id line_queue_frame(struct line_queue *queue, struct binary *binary, struct frame frame)

@@ -18,5 +18,8 @@ void line_queue_free(struct line_queue *queue);
 /* Like profile_frame(), for a frame in `binary` that is to get its line. */
 frame_id line_queue_frame(struct line_queue *queue, struct binary *binary, struct frame frame);
 
+/* The same, for a provisional frame that the profile already has. */
+void line_queue_add(struct line_queue *queue, struct binary *binary, frame_id id);
+
 /* The queue has a request for each file. They are numbered from zero, and NULL follows the last. */
 const struct line_request *line_queue_request(const struct line_queue *queue, unsigned index);

@@ -5,17 +5,14 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "user/base/clock.h"
-#include "vmmap/processor.h"
+#include "vmmap/base/processor.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_BUILD_ID_SIZE 64
-#define MAX_EMBEDDED_SIZE (512 * 1024 * 1024)
-#define MAX_EMBEDDED_CANDIDATES 4
 
 static void read_segments(struct object *object)
 {
@@ -63,7 +60,7 @@ char *build_id_text(const uint8_t *bytes, ssize_t size)
 	return g_string_free(text, FALSE);
 }
 
-static bool has_magic_at(int fd, uint64_t offset)
+bool has_elf_magic_at(int fd, uint64_t offset)
 {
 	char magic[SELFMAG];
 
@@ -79,7 +76,7 @@ static bool has_plain_header(int fd)
 		Elf64_Ehdr wide;
 	} header;
 
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || !has_magic_at(fd, 0))
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) || !has_elf_magic_at(fd, 0))
 		return false;
 	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
 		return header.narrow.e_phnum <= MAX_SEGMENTS &&
@@ -148,15 +145,6 @@ struct object *object_open(int fd)
 	return object;
 }
 
-bool object_is_refused(int fd)
-{
-	struct object *object = object_open(fd);
-	bool is_refused = !object && has_magic_at(fd, 0);
-
-	object_free(object);
-	return is_refused;
-}
-
 struct object *object_open_bytes(const void *bytes, size_t size)
 {
 	int copy = memfd_create("elf", MFD_CLOEXEC);
@@ -165,44 +153,6 @@ struct object *object_open_bytes(const void *bytes, size_t size)
 
 	close(copy);
 	return object;
-}
-
-/* libelf reads a descriptor from its start, so the inner file gets one of its own. */
-static struct object *open_from(int fd, off_t start)
-{
-	int copy = memfd_create("embedded-elf", MFD_CLOEXEC);
-	struct object *object = NULL;
-	struct stat file;
-
-	if (!fstat(fd, &file) && file.st_size - start <= MAX_EMBEDDED_SIZE &&
-	    sendfile(copy, fd, &start, MAX_EMBEDDED_SIZE) > 0)
-		object = object_open(copy);
-	close(copy);
-	return object;
-}
-
-struct object *object_open_embedded(int fd, uint64_t file_offset, uint64_t *start)
-{
-	const uint64_t page = getpagesize();
-	int candidates = 0;
-
-	/* To be mapped, it must begin on a page boundary. */
-	for (uint64_t at = file_offset; at >= page && file_offset - at < MAX_EMBEDDED_SIZE;
-	     at -= page) {
-		if (!has_magic_at(fd, at))
-			continue;
-
-		struct object *object = open_from(fd, (off_t)at);
-
-		if (object && object_code_at(object, file_offset - at, page)) {
-			*start = at;
-			return object;
-		}
-		object_free(object);
-		if (++candidates == MAX_EMBEDDED_CANDIDATES)
-			break;
-	}
-	return NULL;
 }
 
 struct object *object_open_vdso(void)

@@ -31,14 +31,8 @@ struct object {
 
 /* These return NULL for anything but an ELF file within the limits. None takes over `fd`. */
 struct object *object_open(int fd);
-/* Whether the file claims to be ELF, yet cannot be opened. */
-bool object_is_refused(int fd);
+bool has_elf_magic_at(int fd, uint64_t offset);
 struct object *object_open_bytes(const void *bytes, size_t size);
-/*
- * Opens the ELF file that is stored inside `fd` and has code at `file_offset`, as in an executable
- * with a program appended to it. Sets `start` to where it begins.
- */
-struct object *object_open_embedded(int fd, uint64_t file_offset, uint64_t *start);
 /* The kernel gives every 64-bit process the same vDSO, so this is the profiler's own. */
 struct object *object_open_vdso(void);
 void object_free(struct object *object);

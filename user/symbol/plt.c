@@ -1,7 +1,7 @@
 /* Linkers order their stubs differently, but each jumps through a slot that a relocation names. */
 #include "user/symbol/plt.h"
 
-#include "vmmap/processor.h"
+#include "vmmap/base/processor.h"
 
 #define STUB_SIZE 16
 #define SHORT_STUB_SIZE 8

@@ -1,9 +1,8 @@
 #include "user/symbol/symbol_table.h"
 
-#include "user/symbol/go_functions.h"
 #include "user/symbol/plt.h"
 #include "user/symbol/string_table.h"
-#include "vmmap/processor.h"
+#include "vmmap/base/processor.h"
 
 /* Of the _start of old C libraries, which conda-forge builds with. They gave it no size. */
 #define OLD_START_SIZE 42
@@ -38,8 +37,10 @@ struct symbol_table {
 	const struct object *object, *debug_file;
 	struct source sources[SOURCE_COUNT];
 	GPtrArray *made_names;
-	/* These are NULL until needed. */
-	GArray *functions, *stubs; /* by address */
+	GArray *functions; /* By address, once they have been read. */
+	bool has_read_functions;
+	/* These two are NULL until needed. */
+	GArray *stubs;
 	GArray *ifunc_slots;
 	GHashTable *chosen_names;	   /* by address */
 	GHashTable *found[SYMBOL_ANY + 1]; /* name to struct span, or to NULL */
@@ -50,6 +51,7 @@ struct symbol_table *symbol_table_new(const struct object *object)
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
 
 	table->object = object;
+	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
 	table->made_names = g_ptr_array_new_with_free_func(g_free);
 	table->chosen_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(table->found); i++)
@@ -128,12 +130,9 @@ static void add_made(struct symbol_table *table, GArray *list, struct span span,
 	g_array_append_val(list, function);
 }
 
-static void add_go_function(void *context, const struct symbol *symbol)
+void symbol_table_add_function(struct symbol_table *table, struct span span, const char *name)
 {
-	struct symbol_table *table = context;
-
-	add_made(table, table->functions, symbol->span,
-		 g_strndup(symbol->name, strnlen(symbol->name, MAX_MADE_NAME_SIZE)));
+	add_made(table, table->functions, span, g_strndup(name, strnlen(name, MAX_MADE_NAME_SIZE)));
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -163,13 +162,11 @@ static void sort_functions(GArray *functions)
 
 static GArray *functions_of(struct symbol_table *table)
 {
-	if (table->functions)
+	if (table->has_read_functions)
 		return table->functions;
-	table->functions = g_array_new(FALSE, FALSE, sizeof(struct function));
+	table->has_read_functions = true;
 	add_functions(table, source_of(table, OWN)->symbols ? OWN : EXPORTED);
 	add_functions(table, DEBUG_FILE);
-	if (!table->debug_file && !source_of(table, OWN)->symbols)
-		go_list_functions(table->object, add_go_function, table);
 	sort_functions(table->functions);
 	return table->functions;
 }

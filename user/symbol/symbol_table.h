@@ -2,7 +2,7 @@
 #pragma once
 
 #include "user/symbol/object.h"
-#include "vmmap/target.h"
+#include "vmmap/adapter/target.h"
 
 struct symbol {
 	struct span span;
@@ -21,6 +21,8 @@ struct symbol_table;
 struct symbol_table *symbol_table_new(const struct object *object);
 /* Adds the symbols that were stripped from the object. Call before asking for a function. */
 void symbol_table_add_debug_file(struct symbol_table *table, const struct object *debug_file);
+/* Adds a function that is known by other means. Call it before asking for any. */
+void symbol_table_add_function(struct symbol_table *table, struct span span, const char *name);
 void symbol_table_free(struct symbol_table *table);
 
 bool symbol_table_function_at(struct symbol_table *table, uint64_t address, struct symbol *found);

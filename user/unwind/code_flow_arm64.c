@@ -7,8 +7,8 @@
 
 #include <glib.h>
 
-#include "vmmap/arm64.h"
-#include "vmmap/processor.h"
+#include "vmmap/base/arm64.h"
+#include "vmmap/base/processor.h"
 
 #define WORD 8
 #define MAX_FRAME_SIZE (1 << 24)

@@ -5,9 +5,9 @@
  */
 #include "user/unwind/undescribed.h"
 
-#include <Zydis/Zydis.h>
 #include <glib.h>
-#include <stdbool.h>
+
+#include "vmmap/base/x86.h"
 
 #define WORD 8
 #define MAX_FRAME_SIZE (1 << 24)
@@ -19,11 +19,6 @@ struct point {
 	size_t offset;
 	int32_t sp_depth, fp_depth;
 	int32_t saved_fp_depth, saved_bx_depth;
-};
-
-struct instruction {
-	ZydisDecodedInstruction head;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
 static struct unwind_rule rule_of(const struct point *point)
@@ -39,12 +34,7 @@ static struct unwind_rule rule_of(const struct point *point)
 	};
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wanted)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == wanted;
-}
-
-static bool writes(const struct instruction *instruction, ZydisRegister wanted)
+static bool writes(const struct x86_instruction *instruction, ZydisRegister wanted)
 {
 	for (int i = 0; i < instruction->head.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &instruction->operands[i];
@@ -73,9 +63,9 @@ static void push(struct point *point, const ZydisDecodedOperand *operand)
 	int32_t slot =
 		point->sp_depth > 0 && point->sp_depth <= MAX_SLOT_DEPTH ? point->sp_depth : 0;
 
-	if (is_register(operand, ZYDIS_REGISTER_RBP) && !point->saved_fp_depth)
+	if (x86_is_register(operand, ZYDIS_REGISTER_RBP) && !point->saved_fp_depth)
 		point->saved_fp_depth = slot;
-	if (is_register(operand, ZYDIS_REGISTER_RBX) && !point->saved_bx_depth)
+	if (x86_is_register(operand, ZYDIS_REGISTER_RBX) && !point->saved_bx_depth)
 		point->saved_bx_depth = slot;
 }
 
@@ -111,7 +101,7 @@ static void assign_sp(struct point *point, ZydisMnemonic mnemonic,
 }
 
 /* Returns false once the CFA is out of sight. */
-static bool execute(struct point *point, const struct instruction *instruction)
+static bool execute(struct point *point, const struct x86_instruction *instruction)
 {
 	const ZydisDecodedOperand *operands = instruction->operands;
 	ZydisMnemonic mnemonic = instruction->head.mnemonic;
@@ -125,20 +115,20 @@ static bool execute(struct point *point, const struct instruction *instruction)
 		pop(point);
 	else if (mnemonic != ZYDIS_MNEMONIC_CALL && writes(instruction, ZYDIS_REGISTER_RSP))
 		assign_sp(point,
-			  is_register(operands, ZYDIS_REGISTER_RSP) ? mnemonic
-								    : ZYDIS_MNEMONIC_INVALID,
+			  x86_is_register(operands, ZYDIS_REGISTER_RSP) ? mnemonic
+									: ZYDIS_MNEMONIC_INVALID,
 			  &operands[1]);
 
 	if (writes(instruction, ZYDIS_REGISTER_RBP)) {
 		bool sets_frame = mnemonic == ZYDIS_MNEMONIC_MOV &&
-				  is_register(&operands[1], ZYDIS_REGISTER_RSP);
+				  x86_is_register(&operands[1], ZYDIS_REGISTER_RSP);
 
 		point->fp_depth = sets_frame ? MAX(point->sp_depth, 0) : 0;
 	}
 	return point->fp_depth || point->sp_depth != UNKNOWN_DEPTH;
 }
 
-static bool ends_path(const struct instruction *instruction)
+static bool ends_path(const struct x86_instruction *instruction)
 {
 	ZydisMnemonic mnemonic = instruction->head.mnemonic;
 
@@ -147,7 +137,6 @@ static bool ends_path(const struct instruction *instruction)
 }
 
 struct flow {
-	ZydisDecoder decoder;
 	const uint8_t *code;
 	size_t size;
 	struct unwind_rule *rules;
@@ -157,16 +146,16 @@ struct flow {
 /* Returns false on a contradiction. */
 static bool follow(struct flow *flow, struct point point)
 {
-	struct instruction instruction;
+	struct x86_instruction instruction;
 
 	while (point.offset < flow->size) {
 		struct unwind_rule rule = rule_of(&point), *known = &flow->rules[point.offset];
 
 		if (known->kind != RULE_MISSING)
 			return !memcmp(known, &rule, sizeof(rule));
-		if (ZYAN_FAILED(ZydisDecoderDecodeFull(&flow->decoder, flow->code + point.offset,
-						       flow->size - point.offset, &instruction.head,
-						       instruction.operands)))
+		if (!x86_take_instruction(&(struct x86_code){ flow->code + point.offset,
+							      flow->code + flow->size },
+					  &instruction))
 			return true;
 		for (int i = 0; i < instruction.head.length; i++)
 			flow->rules[point.offset++] = rule;
@@ -195,7 +184,6 @@ struct unwind_rule *code_flow_rules(const uint8_t *code, size_t size)
 	struct flow flow = { .code = code, .size = size, .rules = rules, .branches = branches };
 	struct point entry = { .sp_depth = WORD };
 
-	ZydisDecoderInit(&flow.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	g_array_append_val(branches, entry);
 	for (unsigned i = 0; i < branches->len; i++) {
 		if (!follow(&flow, g_array_index(branches, struct point, i)))

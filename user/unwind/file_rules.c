@@ -16,6 +16,7 @@
 #define MAX_CHUNK_TIME (SECOND / 2)
 #define MAX_CHUNK_MEMORY (256 * 1024 * 1024)
 
+#define MEMO_KEY "unwind rules"
 #define MAX_WHOLE_FILE_SIZE (128 * 1024 * 1024)
 #define MAX_FOLLOWED_SIZE (256 * 1024)
 #define MIN_CHECKED_ROW_SIZE 32
@@ -24,9 +25,9 @@
 #define FUNCTION_ALIGNMENT 16
 
 struct file_rules {
+	struct rule_table table;
 	struct binary *binary;
-	uint32_t id;
-	bool *is_closed; /* shared with the watchers */
+	const struct file_adapter *adapter; /* It may be NULL. */
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Elf *whole_file; /* or NULL */
 	struct dwarf_file dwarf;
@@ -34,15 +35,14 @@ struct file_rules {
 	struct span followed; /* the code that was followed last */
 	struct unwind_rule *followed_rules;
 	uint8_t chunk_code[CHUNK_SIZE + CODE_WINDOW]; /* of the chunk at hand */
-	bool is_go, is_too_slow;
+	bool is_too_slow;
 };
 
 static void free_rules(void *item)
 {
 	struct file_rules *rules = item;
 
-	*rules->is_closed = true;
-	g_rc_box_release(rules->is_closed);
+	rule_table_close(&rules->table);
 	dwarf_cfi_end(rules->eh_frame);
 	elf_end(rules->whole_file);
 	dwarf_file_close(&rules->dwarf);
@@ -79,31 +79,30 @@ static Elf *read_for_its_segment(const struct object *object)
 	return NULL;
 }
 
+static GArray *chunk_of(struct rule_table *table, uint32_t number);
+
 static struct file_rules *create(struct binary *binary)
 {
-	static uint32_t last_id;
-	const struct object *object = binary->object;
+	const struct object *object = binary_object(binary);
 	struct file_rules *rules = g_new(struct file_rules, 1);
 	GElf_Shdr section;
 	GElf_Ehdr header;
 
 	*rules = (struct file_rules){
+		.table = rule_table_open(chunk_of),
 		.binary = binary,
-		.id = ++last_id,
-		.is_closed = g_rc_box_new0(bool),
-		.is_go = object_has_section(object, ".note.go.buildid") ||
-			 object_has_section(object, ".gopclntab"),
+		.adapter = binary_adapter(binary),
 	};
 	if (gelf_getehdr(object->elf, &header) && header.e_entry)
 		rules->entry = (struct span){ header.e_entry, header.e_entry + ENTRY_CODE_SIZE };
 	if (object_section(object, ".plt", &section))
 		rules->lazy_plt =
 			(struct span){ section.sh_addr, section.sh_addr + section.sh_size };
-	if (!binary->has_names || !object_is_unchanged(object))
+	if (!binary_symbols(binary) || !object_is_unchanged(object))
 		return rules;
 
 	const struct object *debug =
-		has_debug_frame(binary->debug_file) ? binary->debug_file : object;
+		has_debug_frame(binary_debug_file(binary)) ? binary_debug_file(binary) : object;
 
 	if (!object_has_section(object, ".eh_frame"))
 		rules->whole_file = read_for_its_segment(object);
@@ -113,16 +112,6 @@ static struct file_rules *create(struct binary *binary)
 	if (has_debug_frame(debug) && dwarf_file_open(&rules->dwarf, debug))
 		rules->debug_frame = dwarf_getcfi(rules->dwarf.dwarf);
 	return rules;
-}
-
-uint32_t file_rules_id(const struct file_rules *rules)
-{
-	return rules->id;
-}
-
-bool *file_rules_watch(const struct file_rules *rules)
-{
-	return g_rc_box_acquire(rules->is_closed);
 }
 
 static struct unwind_rule by_frame_pointer(uint8_t flags)
@@ -144,7 +133,7 @@ static void follow_code(struct file_rules *rules, struct span code, uint64_t add
 		g_free(rules->followed_rules);
 		rules->followed = code;
 		rules->followed_rules =
-			object_read_constant(rules->binary->object, code.start, bytes, size)
+			object_read_constant(binary_object(rules->binary), code.start, bytes, size)
 				? code_flow_rules(bytes, size)
 				: NULL;
 	}
@@ -175,8 +164,8 @@ static struct unwind_rule rule_without_symbol(struct file_rules *rules, uint64_t
 	struct unwind_rule rule = by_frame_pointer(IS_GUESS);
 	struct span code;
 
-	if (rules->binary->has_names &&
-	    symbol_table_unsized_before(rules->binary->symbols, address, &code))
+	if (binary_symbols(rules->binary) &&
+	    symbol_table_unsized_before(binary_symbols(rules->binary), address, &code))
 		follow_code(rules, code, address, &rule, &unused);
 	/* Asking libdw about each byte between two functions would be slow. */
 	else if (is_padding(rules->chunk_code + address % CHUNK_SIZE,
@@ -212,7 +201,7 @@ static struct unwind_rule rule_without_cfi(struct file_rules *rules, uint64_t ad
 	rule = by_frame_pointer(IS_GUESS);
 	follow_code(rules, function.span, address, &rule, &limit);
 	if (rule.kind == RULE_FRAME_POINTER &&
-	    object_read_constant(rules->binary->object, function.span.start, prologue,
+	    object_read_constant(binary_object(rules->binary), function.span.start, prologue,
 				 sizeof(prologue)) &&
 	    frame_pointer_misleads(prologue))
 		rule = (struct unwind_rule){ RULE_UNUSABLE };
@@ -239,52 +228,24 @@ static void check_idle_row(struct file_rules *rules, struct span row, uint64_t a
 		follow_code(rules, row, address, rule, end);
 }
 
-static bool is_among(const char *symbol, const char *const *names)
+/* The adapter knows its compiler's habits, and is told whether the function has a frame here. */
+static struct unwind_rule rule_by_adapter(struct file_rules *rules, uint64_t address, uint64_t *end)
 {
-	for (; *names; names++) {
-		size_t length = strlen(*names);
-
-		if (!strncmp(symbol, *names, length) &&
-		    (!symbol[length] || !strcmp(symbol + length, ".abi0")))
-			return true;
-	}
-	return false;
-}
-
-/* Go's rows do not say where rbp is saved, and know nothing of its moves between stacks. */
-static struct unwind_rule rule_for_go(struct file_rules *rules, uint64_t address, uint64_t *end)
-{
-	/* Above these the chain is stale: it is that of a goroutine or thread that has moved on. */
-	static const char *const roots[] = { "runtime.mstart", "runtime.mcall", "runtime.morestack",
-					     "runtime.rt0_go", NULL };
-	/* These call on one stack while rbp stays on another. */
-	static const char *const switches[] = {
-		"runtime.systemstack", "runtime.asmcgocall", "runtime.cgocallback",
-		"runtime.nanotime1",   "time.now",	     NULL
-	};
-	struct unwind_rule rule = { 0 }, result = by_frame_pointer(NULL_FP_IS_ROOT);
+	struct unwind_rule rule = { 0 };
 	struct symbol function;
 	struct span row;
 
 	*end = address + 1;
 	if (!binary_function_at(rules->binary, address, &function))
-		return result;
+		return rules->adapter->rule_for(NULL, true);
 	*end = function.span.end;
 	if (cfi_rule_at(rules->debug_frame, address, &rule, &row))
 		*end = row.end;
 	else
 		follow_code(rules, function.span, address, &rule, end);
-
-	bool is_frameless = rule.kind == RULE_CFA && rule.cfa_offset == rule_at_entry.cfa_offset;
-
-	result.flags |= is_frameless ? LEAF_IS_FRAMELESS : 0;
-
-	if (is_among(function.name, roots))
-		return (struct unwind_rule){ .kind = RULE_ROOT };
-	/* With no frame of its own, as before Go 1.21, it hides its caller. */
-	if (is_among(function.name, switches))
-		result.flags |= SWITCHES_STACKS | (is_frameless ? IS_GUESS : 0);
-	return result;
+	return rules->adapter->rule_for(function.name,
+					rule.kind != RULE_CFA ||
+						rule.cfa_offset != rule_at_entry.cfa_offset);
 }
 
 static struct unwind_rule rule_at(struct file_rules *rules, uint64_t address, uint64_t *end)
@@ -292,8 +253,8 @@ static struct unwind_rule rule_at(struct file_rules *rules, uint64_t address, ui
 	struct unwind_rule rule;
 	struct span row;
 
-	if (rules->is_go && !cfi_rule_at(rules->eh_frame, address, &rule, &row))
-		return rule_for_go(rules, address, end);
+	if (rules->adapter && !cfi_rule_at(rules->eh_frame, address, &rule, &row))
+		return rule_by_adapter(rules, address, end);
 	if (!described(rules, address, &rule, &row))
 		return rule_without_cfi(rules, address, end);
 	*end = row.end;
@@ -316,26 +277,20 @@ static struct rlimit limit_memory(void)
 	return before;
 }
 
-struct file_rules *file_rules_of(struct binary *binary)
+struct rule_table *file_rules_of(struct binary *binary)
 {
-	struct file_rules *rules = g_datalist_get_data(&binary->memos, "unwind rules");
+	struct file_rules *rules = g_datalist_get_data(binary_memos(binary), MEMO_KEY);
 
-	if (rules)
-		return rules;
-	rules = create(binary);
-	g_datalist_set_data_full(&binary->memos, "unwind rules", rules, free_rules);
-	return rules;
+	if (!rules) {
+		rules = create(binary);
+		g_datalist_set_data_full(binary_memos(binary), MEMO_KEY, rules, free_rules);
+	}
+	return &rules->table;
 }
 
-static void append(GArray *rows, struct chunk_row row)
+static GArray *chunk_of(struct rule_table *table, uint32_t number)
 {
-	if (!rows->len || memcmp(&g_array_index(rows, struct chunk_row, rows->len - 1).rule,
-				 &row.rule, sizeof(row.rule)) != 0)
-		g_array_append_val(rows, row);
-}
-
-GArray *file_rules_chunk(struct file_rules *rules, uint32_t number)
-{
+	struct file_rules *rules = (struct file_rules *)table;
 	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct chunk_row));
 	uint64_t start = (uint64_t)number * CHUNK_SIZE;
 	/* The second clock is the fair one, and the first is much cheaper to read. */
@@ -343,7 +298,7 @@ GArray *file_rules_chunk(struct file_rules *rules, uint32_t number)
 	int64_t deadline = clock_now(CLOCK_THREAD_CPUTIME_ID) + MAX_CHUNK_TIME;
 	struct rlimit memory = limit_memory();
 
-	object_read_code(rules->binary->object, start, rules->chunk_code,
+	object_read_code(binary_object(rules->binary), start, rules->chunk_code,
 			 sizeof(rules->chunk_code));
 	for (uint64_t at = start, end; at < start + CHUNK_SIZE; at = end) {
 		struct chunk_row row = { at - start, { .kind = RULE_UNUSABLE } };
@@ -354,7 +309,7 @@ GArray *file_rules_chunk(struct file_rules *rules, uint32_t number)
 		end = UINT64_MAX;
 		if (!rules->is_too_slow)
 			row.rule = rule_at(rules, at, &end);
-		append(rows, row);
+		chunk_append(rows, row);
 	}
 	setrlimit(RLIMIT_DATA, &memory);
 	return rows;

@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-#include "bpf/walk.h"
+#include "bpf/walk/walk.h"
 
 struct host {
-	const struct stack_copy *copy;
-	struct rule_source rules;
+	const struct host_walk *walk;
 	struct unwind_rule rule;
 	bool read_past_copy;
 };
@@ -14,7 +13,7 @@ struct host {
 static bool walk_read(const struct walker *walker, void *into, __u32 size, __u64 address)
 {
 	struct host *host = (struct host *)walker->context;
-	const struct stack_copy *copy = host->copy;
+	const struct stack_copy *copy = host->walk->copy;
 	__u64 offset = address - copy->start, copied = copy->pages * STACK_PAGE_SIZE;
 
 	host->read_past_copy = offset >= copied || size > copied - offset;
@@ -29,18 +28,15 @@ static const struct unwind_rule *walk_find_rule(const struct walker *walker, __u
 {
 	struct host *host = (struct host *)walker->context;
 
-	host->rule = host->rules.find(host->rules.context, address, walker->state);
+	host->rule = host->walk->find_rule(host->walk->context, address, walker->state);
 	return &host->rule;
 }
 
-struct walk_state host_walk(const struct stack_copy *copy, struct walk_vm vm,
-			    struct rule_source rules, __u64 *frames)
+struct walk_state host_walk(const struct host_walk *walk, struct walked_frame *frames)
 {
-	struct walk_state state = copy->state;
-	struct host host = { .copy = copy, .rules = rules };
-	struct walker walker = {
-		&state, frames, vm.descriptor, vm.interpreted, vm.interpreted_count, &host
-	};
+	struct walk_state state = walk->copy->state;
+	struct host host = { walk };
+	struct walker walker = { &state, frames, walk->vms, walk->listed, &host };
 
 	state.end = WALK_TOO_DEEP;
 	for (int step = 0; step < MAX_WALK_STEPS && walk_step(&walker); step++)

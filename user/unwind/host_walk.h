@@ -1,24 +1,21 @@
-/* The walker of bpf/walk.h, going on over a copy of the stack. */
+/* The walker of bpf/walk/, going on over a copy of the stack. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "bpf/record.h"
 
-struct rule_source {
-	struct unwind_rule (*find)(void *context, __u64 address, const struct walk_state *state);
+struct host_walk {
+	const struct stack_copy *copy;
+	const struct vm_descriptor *vms; /* There are MAX_VMS. */
+	const struct listed_frame *listed;
+	struct unwind_rule (*find_rule)(void *context, __u64 address,
+					const struct walk_state *state);
 	void *context;
 };
 
-struct walk_vm {
-	const struct vm_descriptor *descriptor; /* all zero without a VM */
-	const struct interpreted_frame *interpreted;
-	__u32 interpreted_count;
-};
-
 /*
- * `frames` holds the copy's frames so far, and has room for MAX_WALKED_FRAMES. Returns the walk's
- * last state, which has their count and why it ended.
+ * `frames` holds the walk's frames so far, and has room for MAX_WALKED_FRAMES. It returns the
+ * walk's last state, which has their count and why it ended.
  */
-struct walk_state host_walk(const struct stack_copy *copy, struct walk_vm vm,
-			    struct rule_source rules, __u64 *frames);
+struct walk_state host_walk(const struct host_walk *walk, struct walked_frame *frames);

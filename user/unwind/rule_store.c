@@ -1,7 +1,5 @@
 #include "user/unwind/rule_store.h"
 
-#include <bpf/bpf.h>
-
 /* A tick may still be reading an evicted chunk, so its rows lie unused for a good while. */
 #define MAX_LIVE_ROWS (MAX_ROWS - 16 * CHUNK_SIZE)
 #define INSTALLS_PER_SWEEP 512
@@ -9,11 +7,12 @@
 struct chunk {
 	struct chunk_key key; /* first, so that a key can stand for its chunk */
 	struct chunk_rows rows;
-	bool *file_is_closed;
+	bool *table_is_closed;
 };
 
 struct rule_store {
-	struct rule_tables tables;
+	struct machine *machine;
+	struct rule_arena *arena;
 	GHashTable *ids; /* of the rules in the table */
 	GHashTable *chunks;
 	GQueue by_age;
@@ -36,7 +35,7 @@ static gboolean equal_rules(const void *a, const void *b)
 
 static unsigned hash_chunk(const void *key)
 {
-	return ((const struct chunk_key *)key)->file * 0x9e3779b1 +
+	return ((const struct chunk_key *)key)->table * 0x9e3779b1 +
 	       ((const struct chunk_key *)key)->number;
 }
 
@@ -47,25 +46,29 @@ static gboolean equal_chunks(const void *a, const void *b)
 
 static void free_chunk(void *chunk)
 {
-	g_rc_box_release(((struct chunk *)chunk)->file_is_closed);
+	g_rc_box_release(((struct chunk *)chunk)->table_is_closed);
 	g_free(chunk);
 }
 
-struct rule_store *rule_store_new(struct rule_tables tables)
+struct rule_store *rule_store_new(struct machine *machine)
 {
 	struct rule_store *store = g_new(struct rule_store, 1);
 
 	*store = (struct rule_store){
-		.tables = tables,
+		.machine = machine,
+		/* With no tick program to share them, the rules serve the loader alone. */
+		.arena = machine->arena ?: g_new0(struct rule_arena, 1),
 		.ids = g_hash_table_new(hash_rule, equal_rules),
 		.chunks = g_hash_table_new_full(hash_chunk, equal_chunks, free_chunk, NULL),
 	};
-	g_hash_table_add(store->ids, &tables.rules[0]);
+	g_hash_table_add(store->ids, &store->arena->rules[0]);
 	return store;
 }
 
 void rule_store_free(struct rule_store *store)
 {
+	if (store->arena != store->machine->arena)
+		g_free(store->arena);
 	g_queue_clear(&store->by_age);
 	g_hash_table_unref(store->ids);
 	g_hash_table_unref(store->chunks);
@@ -78,11 +81,11 @@ uint16_t rule_store_id(struct rule_store *store, const struct unwind_rule *rule)
 	unsigned count = g_hash_table_size(store->ids);
 
 	if (known)
-		return known - store->tables.rules;
+		return known - store->arena->rules;
 	if (count == MAX_RULES)
 		return 0;
-	store->tables.rules[count] = *rule;
-	g_hash_table_add(store->ids, &store->tables.rules[count]);
+	store->arena->rules[count] = *rule;
+	g_hash_table_add(store->ids, &store->arena->rules[count]);
 	return count;
 }
 
@@ -90,16 +93,16 @@ static void evict(struct rule_store *store, GList *link)
 {
 	struct chunk *chunk = link->data;
 
-	bpf_map_delete_elem(store->tables.chunks_fd, &chunk->key);
+	store->machine->tell(store->machine, MAP_OF_CHUNKS, &chunk->key, NULL);
 	g_queue_delete_link(&store->by_age, link);
 	g_hash_table_remove(store->chunks, chunk);
 }
 
-static void evict_closed_files(struct rule_store *store)
+static void evict_closed_tables(struct rule_store *store)
 {
 	for (GList *link = store->by_age.head, *next; link; link = next) {
 		next = link->next;
-		if (*((const struct chunk *)link->data)->file_is_closed)
+		if (*((const struct chunk *)link->data)->table_is_closed)
 			evict(store, link);
 	}
 }
@@ -112,35 +115,37 @@ static bool has_room(struct rule_store *store, uint32_t rows)
 	return used + rows <= MAX_LIVE_ROWS && store->by_age.length < MAX_CHUNKS;
 }
 
-static const struct chunk *install(struct rule_store *store, struct file_rules *file,
+static const struct chunk *install(struct rule_store *store, struct rule_table *table,
 				   struct chunk_key key)
 {
-	g_autoptr(GArray) rows = file_rules_chunk(file, key.number);
+	g_autoptr(GArray) rows = table->chunk(table, key.number);
 	struct chunk *chunk = g_new(struct chunk, 1);
 
 	if (++store->installs % INSTALLS_PER_SWEEP == 0)
-		evict_closed_files(store);
+		evict_closed_tables(store);
 	while (!has_room(store, rows->len))
 		evict(store, store->by_age.head);
 
-	*chunk = (struct chunk){ key, { store->next_row, rows->len }, file_rules_watch(file) };
+	*chunk = (struct chunk){ key,
+				 { store->next_row, rows->len },
+				 g_rc_box_acquire(table->is_closed) };
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct chunk_row *row = &g_array_index(rows, struct chunk_row, i);
 
-		store->tables.rows[store->next_row] =
+		store->arena->rows[store->next_row] =
 			(struct rule_row){ row->offset, rule_store_id(store, &row->rule) };
 		store->next_row = (store->next_row + 1) % MAX_ROWS;
 	}
 	g_queue_push_tail(&store->by_age, chunk);
 	g_hash_table_add(store->chunks, chunk);
-	bpf_map_update_elem(store->tables.chunks_fd, &chunk->key, &chunk->rows, BPF_ANY);
+	store->machine->tell(store->machine, MAP_OF_CHUNKS, &chunk->key, &chunk->rows);
 	return chunk;
 }
 
 /* For when there are too many rules to give this one an id. */
-static struct unwind_rule find_unstored(struct file_rules *file, uint64_t address)
+static struct unwind_rule find_unstored(struct rule_table *table, uint64_t address)
 {
-	g_autoptr(GArray) rows = file_rules_chunk(file, address / CHUNK_SIZE);
+	g_autoptr(GArray) rows = table->chunk(table, address / CHUNK_SIZE);
 	const struct chunk_row *row = &g_array_index(rows, struct chunk_row, rows->len - 1);
 
 	while (row->offset > address % CHUNK_SIZE)
@@ -148,13 +153,13 @@ static struct unwind_rule find_unstored(struct file_rules *file, uint64_t addres
 	return row->rule;
 }
 
-struct unwind_rule rule_store_find(struct rule_store *store, struct file_rules *file,
+struct unwind_rule rule_store_find(struct rule_store *store, struct rule_table *table,
 				   uint64_t address)
 {
-	struct chunk_key key = { file_rules_id(file), address / CHUNK_SIZE };
+	struct chunk_key key = { table->id, address / CHUNK_SIZE };
 	const struct chunk *chunk =
-		g_hash_table_lookup(store->chunks, &key) ?: install(store, file, key);
-	uint16_t id = chunk_rule_id(store->tables.rows, chunk->rows, address);
+		g_hash_table_lookup(store->chunks, &key) ?: install(store, table, key);
+	uint16_t id = chunk_rule_id(store->arena->rows, chunk->rows, address);
 
-	return id ? store->tables.rules[id] : find_unstored(file, address);
+	return id ? store->arena->rules[id] : find_unstored(table, address);
 }

@@ -1,6 +1,6 @@
 #include "user/unwind/undescribed.h"
 
-#include "vmmap/arm64.h"
+#include "vmmap/base/arm64.h"
 
 #define CHOOSE_SIGRETURN 0xd2801168 /* mov x8, 139 */
 #define SYSTEM_CALL 0xd4000001

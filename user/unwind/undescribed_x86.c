@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "vmmap/x86.h"
+#include "vmmap/base/x86.h"
 
 #define PLT_STUB_SIZE 16
 #define PLT_PUSHED_OFFSET 11

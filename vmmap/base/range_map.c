@@ -55,7 +55,7 @@ void range_map_free(struct range_map *map)
 	g_free(map);
 }
 
-bool range_map_insert(struct range_map *map, struct span span, void *value)
+bool range_map_remove(struct range_map *map, struct span span)
 {
 	bool overlapped = false;
 
@@ -73,6 +73,13 @@ bool range_map_insert(struct range_map *map, struct span span, void *value)
 		g_rc_box_release_full(old.value, map->clear);
 		overlapped = true;
 	}
+	return overlapped;
+}
+
+bool range_map_insert(struct range_map *map, struct span span, void *value)
+{
+	bool overlapped = range_map_remove(map, span);
+
 	add(map, span, value);
 	return overlapped;
 }

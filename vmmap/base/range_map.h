@@ -17,8 +17,9 @@ struct range_map *range_map_new(GDestroyNotify clear);
 struct range_map *range_map_copy(const struct range_map *map);
 void range_map_free(struct range_map *map);
 
-/* Takes the caller's reference to `value`. Returns whether an older range lost anything. */
+/* Both return whether an older range lost anything. The first takes the caller's reference. */
 bool range_map_insert(struct range_map *map, struct span span, void *value);
+bool range_map_remove(struct range_map *map, struct span span);
 /* The range that holds `address`, or else the next one above it; NULL if there is neither. */
 const struct range *range_map_next(const struct range_map *map, uint64_t address);
 void *range_map_find(const struct range_map *map, uint64_t address);

@@ -2,21 +2,25 @@
 #include "vmmap/cpython/adapter.h"
 
 #include "vmmap/cpython/function.h"
-#include "vmmap/x86.h"
+#include "vmmap/cpython/trampoline.h"
 
+/* These are exported by Python/pystate.c, Python/pylifecycle.c and Python/getversion.c. */
+#define ACCESSOR "PyGILState_GetThisThreadState"
+#define RUNTIME "_PyRuntime"
+#define VERSION_NUMBER "Py_Version"
+/* Python/perf_trampoline.c writes "py::qualified name:file". */
 #define MAP_PREFIX "py::"
 #define FIRST_WITH_PERF_MAP 0x030c0000
-/* In glibc's struct pthread: the value of each key, after its sequence number. */
+/* In struct pthread, of glibc's nptl/descr.h, each key has a sequence number and then a value. */
 #define FIRST_KEY_VALUE 0x318
 #define KEY_SIZE 16
+/* The bit `active` of a thread state's _status, in Include/cpython/pystate.h. */
 #define STATUS_IS_ACTIVE 0x10
-/* Of enum _frameowner: from here up a frame is a shim, a local of the interpreter's C function. */
-#define FIRST_SHIM_OWNER 3
-
-#define MAX_TRAMPOLINE_SIZE 16
-#define TRAMPOLINE_ENTRY "\x48\x83\xec\x08"	 /* sub rsp, 8 */
-#define TRAMPOLINE_CALL "\xff\xd1"		 /* call rcx */
-#define TRAMPOLINE_RETURN "\x48\x83\xc4\x08\xc3" /* add rsp, 8; ret */
+/*
+ * From this owner up, a frame is a local variable of the interpreter's C function. See _frameowner,
+ * in Include/internal/pycore_frame.h in 3.13 and pycore_interpframe_structs.h in 3.14.
+ */
+#define FIRST_OWNER_ON_C_STACK 3
 
 enum word {
 	STATUS,
@@ -26,36 +30,37 @@ enum word {
 };
 
 struct cpython_vm {
-	struct vm vm; /* first, so that the two pointers convert */
-	struct span image, runtime, accessor;
-	uint64_t version; /* zero before 3.11 */
+	struct vm vm;
 	struct cpython_layout layout;
 	char problem[100];
 };
 
 static const char gc_tag[] = "GC";
 
-static struct vm *recognise(struct target *target, const struct target_mapping *mapping)
-{
-	struct cpython_vm found = {
-		.vm = { .adapter = &cpython_adapter, .target = target, .name = "cpython" },
-		.image = mapping->image
-	};
-	uint64_t at = mapping->span.start;
-	struct span version;
+/* The functions are in Python/ceval.c and Python/gc.c. */
+static const struct vm_witness witnesses[] = {
+	{ "_PyEval_EvalFrameDefault" },
+	{ "gc_collect_main", .is_work = true },
+	{ "gc_collect_region", .is_work = true },
+	{ 0 },
+};
 
-	if (!target->find_symbol(target, at, SYMBOL_EXPORTED, "PyGILState_GetThisThreadState",
-				 &found.accessor) ||
-	    !target->find_symbol(target, at, SYMBOL_EXPORTED, "_PyRuntime", &found.runtime))
-		return NULL;
-	if (target->find_symbol(target, at, SYMBOL_EXPORTED, "Py_Version", &version))
-		target->read(target, version.start, &found.version, sizeof(uint32_t));
-	return g_memdup2(&found, sizeof(found));
+static bool recognise(struct target_file *file, uint64_t *code_address)
+{
+	struct span unused;
+
+	return file->find_symbol(file, SYMBOL_EXPORTED, ACCESSOR, &unused) &&
+	       file->find_symbol(file, SYMBOL_EXPORTED, RUNTIME, &unused);
 }
 
-static void free_vm(struct vm *vm)
+/* It is zero before 3.11. */
+static uint32_t version_of(const struct vm *vm)
 {
-	g_free(vm);
+	uint64_t address = target_symbol(&vm->binary, SYMBOL_EXPORTED, VERSION_NUMBER).start;
+	uint32_t version;
+
+	return address && vm->target->read(vm->target, address, &version, sizeof(version)) ? version
+											   : 0;
 }
 
 static char *describe(uint64_t version)
@@ -67,44 +72,47 @@ static char *describe(uint64_t version)
 static bool has_glibc(struct target *target)
 {
 	struct target_mapping mapping;
-	struct span unused;
 
 	for (uint64_t at = 0; target->next_mapping(target, at, &mapping); at = mapping.span.end) {
-		if (target->find_symbol(target, mapping.span.start, SYMBOL_EXPORTED,
-					"gnu_get_libc_version", &unused))
+		if (target_symbol(&mapping, SYMBOL_EXPORTED, "gnu_get_libc_version").end)
 			return true;
 	}
 	return false;
 }
 
-static const char *refusal(struct cpython_vm *python)
+static int check_build(struct cpython_vm *python, struct span runtime)
 {
-	g_autofree char *version = describe(python->version);
+	struct vm *vm = &python->vm;
+	uint32_t version = version_of(vm);
+	g_autofree char *name = version ? describe(version) : g_strdup("older than 3.11");
 
-	if (cpython_knows_version(python->version))
-		return cpython_is_free_threaded(python->vm.target, python->runtime)
-			       ? "the frames of a free-threaded build cannot be read"
-			       : NULL;
-	g_snprintf(python->problem, sizeof(python->problem),
-		   "it is %s, and only the frames of 3.13 and 3.14 can be read",
-		   python->version ? version : "older than 3.11");
-	return python->problem;
+	if (!cpython_knows_version(version)) {
+		g_snprintf(python->problem, sizeof(python->problem),
+			   "it is %s, and only the frames of 3.13 and 3.14 can be read", name);
+		return fail_because(&vm->problem, ENOTSUP, python->problem);
+	}
+	if (cpython_is_free_threaded(vm->target, runtime))
+		return fail_because(&vm->problem, ENOTSUP,
+				    "the frames of a free-threaded build cannot be read");
+	if (!has_glibc(vm->target))
+		return fail_because(&vm->problem, EAGAIN,
+				    "its threads can be found only under glibc");
+	return 0;
 }
 
-static const char *attach(struct vm *vm)
+static int attach(struct vm *vm)
 {
 	struct cpython_vm *python = (struct cpython_vm *)vm;
 	const struct cpython_layout *layout = &python->layout;
-	const char *problem = refusal(python);
+	struct span runtime = target_symbol(&vm->binary, SYMBOL_EXPORTED, RUNTIME);
+	struct span accessor = target_symbol(&vm->binary, SYMBOL_EXPORTED, ACCESSOR);
+	int err = check_build(python, runtime);
 
-	vm->is_unsupported = problem;
-	if (!problem && !has_glibc(vm->target))
-		problem = "its threads can be found only under glibc";
-	problem = problem
-			  ?: cpython_find_layout(vm->target, python->runtime, python->accessor,
-						 &python->layout);
-	if (problem)
-		return problem;
+	err = err
+		      ?: cpython_find_layout(vm->target, runtime, accessor, &python->layout,
+					     &vm->problem);
+	if (err)
+		return err;
 
 	/* The thread-local pointer to the state is null without the GIL, but the key keeps it. */
 	vm->descriptor = (struct vm_descriptor){
@@ -120,14 +128,14 @@ static const char *attach(struct vm *vm)
 			.caller = layout->frame.previous,
 			.pc = layout->frame.pc,
 			.anchor = layout->frame.owner,
-			.flags = VM_HAS_SHIMS,
-			.first_shim = FIRST_SHIM_OWNER,
+			.flags = VM_ANCHORS_ARE_FRAMES,
+			.first_anchor_kind = FIRST_OWNER_ON_C_STACK,
 		},
 	};
-	cpython_describe_function(layout, &vm->descriptor.list);
-	vm->description = describe(python->version);
+	cpython_describe_function(layout, &vm->descriptor.list.function);
+	vm->description = describe(version_of(vm));
 	vm->managed_tag = "Python";
-	return NULL;
+	return 0;
 }
 
 static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_activity *activity)
@@ -162,65 +170,44 @@ static struct code_entry *read_function(const struct vm *vm, const struct vm_fun
 {
 	const struct cpython_vm *python = (const struct cpython_vm *)vm;
 
-	if (span_contains(python->image, copy->address))
+	if (span_contains(vm->binary.image, copy->address))
 		return code_entry_new((struct span){ 0 }, "");
 	return cpython_read_function(&python->layout, copy);
 }
 
-/* "py::qualified name:file", for a trampoline that would only repeat a frame of the list. */
-static struct vm_name code_map_name(const struct vm *vm, const char *raw)
+/* Once the list of frames can be read, a trampoline would only repeat one of them. */
+static bool tidy_map_name(const struct vm *vm, const char *raw, struct vm_name *name)
 {
-	const char *name = raw + MIN(strlen(raw), strlen(MAP_PREFIX)), *colon = strchr(name, ':');
+	const char *function = raw + MIN(strlen(raw), strlen(MAP_PREFIX)),
+		   *colon = strchr(function, ':');
 
 	if (!g_str_has_prefix(raw, MAP_PREFIX) || !colon)
-		return (struct vm_name){ .function = g_strdup(raw) };
-	if (vm->description)
-		return (struct vm_name){ 0 };
-	return (struct vm_name){ g_strndup(name, colon - name), g_strdup(colon + 1) };
+		return false;
+	if (!vm->description)
+		*name = (struct vm_name){ g_strndup(function, colon - function),
+					  g_strdup(colon + 1) };
+	return true;
 }
 
 static char *advise(const struct vm *vm, const struct vm_launch *launch, bool has_code_map)
 {
-	if (has_code_map || vm->description ||
-	    ((const struct cpython_vm *)vm)->version < FIRST_WITH_PERF_MAP)
+	if (has_code_map || vm->description || version_of(vm) < FIRST_WITH_PERF_MAP)
 		return NULL;
 	return g_strdup(
 		"would have Python frames if it were started with PYTHONPERFSUPPORT=1, or -X perf.");
 }
 
-/* A mapping of trampolines holds nothing else. Each moves sp by a word around its one call. */
-static struct unwind_rule generated_rule(const struct vm *vm, uint64_t address, bool is_in_call)
-{
-	struct target *target = vm->target;
-	struct target_mapping mapping;
-	uint8_t bytes[MAX_TRAMPOLINE_SIZE];
-	struct x86_code code = { bytes, bytes + sizeof(bytes) };
-
-	if (!target_mapping_at(target, address, &mapping) ||
-	    !target->read(target, mapping.span.start, bytes, sizeof(bytes)) ||
-	    !x86_seek(&code, TRAMPOLINE_ENTRY TRAMPOLINE_CALL TRAMPOLINE_RETURN))
-		return (struct unwind_rule){ RULE_MISSING };
-
-	code.at = bytes;
-
-	bool has_moved_sp =
-		is_in_call ||
-		(target->read(target, address, bytes, sizeof(bytes)) &&
-		 (x86_take(&code, TRAMPOLINE_CALL) || x86_take(&code, TRAMPOLINE_RETURN)));
-
-	return (struct unwind_rule){ RULE_CFA, ONLY_IN_CALLS, REGISTER_SP,
-				     .cfa_offset = has_moved_sp ? 16 : 8 };
-}
-
 const struct vm_adapter cpython_adapter = {
+	.name = "cpython",
+	.size = sizeof(struct cpython_vm),
 	.reads_x86_code = true,
 	.recognise = recognise,
-	.free = free_vm,
 	.attach = attach,
-	.decode = decode,
-	.code_map_name = code_map_name,
+	.witnesses = witnesses,
 	.advise = advise,
-	.generated_rule = generated_rule,
-	.refine = refine,
+	.rule_at = cpython_trampoline_rule,
 	.read_function = read_function,
+	.tidy_map_name = tidy_map_name,
+	.decode = decode,
+	.refine = refine,
 };

@@ -1,8 +1,14 @@
 #include "vmmap/cpython/function.h"
 
 #define MAX_TEXT_LENGTH 2048
+/* The size of _Py_CODEUNIT, in Include/internal/pycore_code.h or pycore_structs.h. */
 #define CODE_UNIT_SIZE 2
-/* A text that is not ASCII has the length and address of its UTF-8 form before its characters. */
+/* From 3.14 a frame refers to its code by a _PyStackRef, of Include/internal/pycore_stackref.h. */
+#define REFERENCE_TAG_BITS 7ULL
+/*
+ * A text that is not ASCII has the length and address of its UTF-8 form before its characters. See
+ * PyCompactUnicodeObject, in Include/cpython/unicodeobject.h.
+ */
 #define UTF8_FORM_SIZE 16
 
 enum part {
@@ -12,7 +18,7 @@ enum part {
 	LINES
 };
 
-/* The bits of a text's state. */
+/* The bits of a text's state, in PyASCIIObject of the same file. */
 enum {
 	TEXT_WIDTH_SHIFT = 2,
 	TEXT_WIDTH_MASK = 7,
@@ -20,7 +26,10 @@ enum {
 	TEXT_IS_ASCII = 1 << 6
 };
 
-/* A row of co_linetable begins with the bits 1FFFFLLL: its form, and its code units less one. */
+/*
+ * A row of co_linetable begins with the bits 1FFFFLLL: its form, and its code units less one. The
+ * forms are _PyCodeLocationInfoKind, in Include/cpython/code.h.
+ */
 enum {
 	ROW_START = 0x80,
 	ONE_LINE_FORM = 10,
@@ -31,22 +40,22 @@ enum {
 	VARINT_GOES_ON = 1 << VARINT_BITS
 };
 
-void cpython_describe_function(const struct cpython_layout *layout, struct vm_frame_list *list)
+void cpython_describe_function(const struct cpython_layout *layout, struct vm_function *function)
 {
 	uint16_t text_header = layout->text.ascii_data + UTF8_FORM_SIZE;
 
-	list->flags |= VM_HAS_FUNCTIONS;
-	list->function = layout->frame.code;
-	list->serial = layout->code.version;
-	list->function_size = layout->code.instructions;
-	list->parts[NAME - 1] = (struct vm_function_part){ layout->code.name, layout->text.length,
-							   text_header, sizeof(gunichar) };
-	list->parts[FILE_NAME - 1] =
-		(struct vm_function_part){ layout->code.file, layout->text.length, text_header,
-					   sizeof(gunichar) };
-	list->parts[LINES - 1] =
-		(struct vm_function_part){ layout->code.lines, layout->bytes.length,
-					   layout->bytes.data, 1 };
+	/* A text's characters are at most four bytes wide, but the object may end before that. */
+	*function = (struct vm_function){
+		.pointer = layout->frame.code,
+		.pointer_mask = ~REFERENCE_TAG_BITS,
+		.serial = layout->code.version,
+		.size = layout->code.instructions,
+		.parts = {
+			[NAME - 1] = { layout->code.name, layout->text.length, text_header, { sizeof(gunichar), 1 } },
+			[FILE_NAME - 1] = { layout->code.file, layout->text.length, text_header, { sizeof(gunichar), 1 } },
+			[LINES - 1] = { layout->code.lines, layout->bytes.length, layout->bytes.data, { 1 } },
+		},
+	};
 }
 
 /* Zero if the copy ends before it. */

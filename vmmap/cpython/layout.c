@@ -1,17 +1,19 @@
 /*
  * _PyRuntime begins with _Py_DebugOffsets: a group of words for each structure, its size first. The
  * words have no names, and each minor version moves the groups, so their places are listed here.
+ * The table is in Include/internal/pycore_runtime.h in 3.13, and pycore_debug_offsets.h in 3.14.
  */
 #include "vmmap/cpython/layout.h"
 
-#include <Zydis/Zydis.h>
 #include <glib.h>
+
+#include "vmmap/base/x86.h"
 
 #define COOKIE "xdebugpy"
 #define TABLE_WORDS 96
 #define MAX_OFFSET (1 << 20)
 #define MAX_ACCESSOR_SIZE 256
-/* glibc keeps this many keys in the thread's own block. */
+/* glibc keeps this many keys in the thread's own block: PTHREAD_KEY_2NDLEVEL_SIZE, nptl/descr.h. */
 #define MAX_DIRECT_KEYS 32
 
 enum {
@@ -99,16 +101,14 @@ static uint64_t find_key(struct target *target, struct span runtime, struct span
 	uint64_t registers[ZYDIS_REGISTER_MAX_VALUE + 1] = { 0 };
 	uint8_t bytes[MAX_ACCESSOR_SIZE];
 	size_t size = MIN(accessor.end - accessor.start, sizeof(bytes));
-	ZydisDisassembledInstruction at;
+	struct x86_instruction at;
 
 	if (!target->read(target, accessor.start, bytes, size))
 		return 0;
-	for (size_t done = 0; ZYAN_SUCCESS(ZydisDisassembleIntel(
-		     ZYDIS_MACHINE_MODE_LONG_64, 0, bytes + done, size - done, &at));) {
-		done += at.info.length;
-		for (int i = 0; i < at.info.operand_count_visible; i++) {
-			uint64_t address =
-				address_in(&at.operands[i], accessor.start + done, registers);
+	for (struct x86_code code = { bytes, bytes + size }; x86_take_instruction(&code, &at);) {
+		for (int i = 0; i < at.head.operand_count_visible; i++) {
+			uint64_t address = address_in(
+				&at.operands[i], accessor.start + (code.at - bytes), registers);
 
 			if (address > runtime.start && address < runtime.end)
 				return address;
@@ -135,7 +135,8 @@ static struct cpython_layout pick(const int32_t *table, const struct places *pla
 		.collecting = table[places->interpreter_gc] + table[places->gc + GC_COLLECTING],
 		.frame = { frame[FRAME_PREVIOUS], frame[FRAME_CODE], frame[FRAME_PC],
 			   frame[FRAME_OWNER] },
-		/* co_version is not listed, but is the field before the local names. */
+		/* co_version is not listed. In Include/cpython/code.h it is before the local names.
+		 */
 		.code = { code[CODE_SIZE], code[CODE_FILE], code[CODE_QUALIFIED_NAME],
 			  code[CODE_LINES], code[CODE_FIRST_LINE], code[CODE_LOCAL_NAMES] - 4,
 			  code[CODE_INSTRUCTIONS] },
@@ -144,9 +145,10 @@ static struct cpython_layout pick(const int32_t *table, const struct places *pla
 	};
 }
 
-const char *cpython_find_layout(struct target *target, struct span runtime, struct span accessor,
-				struct cpython_layout *layout)
+int cpython_find_layout(struct target *target, struct span runtime, struct span accessor,
+			struct cpython_layout *layout, const char **problem)
 {
+	/* This is Py_tss_t, of Include/cpython/pythread.h. */
 	struct {
 		uint32_t is_made, number;
 	} key;
@@ -155,16 +157,18 @@ const char *cpython_find_layout(struct target *target, struct span runtime, stru
 
 	if (!target->read(target, runtime.start, words, sizeof(words)) ||
 	    memcmp(words, COOKIE, sizeof(*words)) != 0 || !places_of(words[PYTHON_VERSION]))
-		return "its table of offsets cannot be read";
+		return fail_because(problem, EAGAIN, "its table of offsets cannot be read");
 	for (size_t i = 0; i < TABLE_WORDS; i++)
 		table[i] = (int32_t)MIN(words[i], MAX_OFFSET);
 	*layout = pick(table, places_of(words[PYTHON_VERSION]));
 
 	if (!target->read(target, find_key(target, runtime, accessor), &key, sizeof(key)) ||
 	    key.is_made != 1)
-		return "the key of its threads' states was not found";
+		return fail_because(problem, EAGAIN,
+				    "the key of its threads' states was not found");
 	if (key.number >= MAX_DIRECT_KEYS)
-		return "over 32 thread-specific keys were made before its own";
+		return fail_because(problem, EAGAIN,
+				    "over 32 thread-specific keys were made before its own");
 	layout->thread_key = (int32_t)key.number;
-	return NULL;
+	return 0;
 }

@@ -1,7 +1,8 @@
 /* The offsets in CPython's structures, from the table that it keeps for debuggers. */
 #pragma once
 
-#include "vmmap/target.h"
+#include "vmmap/adapter/problem.h"
+#include "vmmap/adapter/target.h"
 
 struct cpython_layout {
 	int32_t thread_key; /* the pthread key of a thread's state */
@@ -25,10 +26,7 @@ struct cpython_layout {
 
 /* `version` is as in PY_VERSION_HEX. */
 bool cpython_knows_version(uint64_t version);
-/*
- * `runtime` is _PyRuntime, and `accessor` is PyGILState_GetThisThreadState. Returns NULL, or why it
- * failed.
- */
-const char *cpython_find_layout(struct target *target, struct span runtime, struct span accessor,
-				struct cpython_layout *layout);
+/* `runtime` is _PyRuntime, and `accessor` is PyGILState_GetThisThreadState. */
+int cpython_find_layout(struct target *target, struct span runtime, struct span accessor,
+			struct cpython_layout *layout, const char **problem);
 bool cpython_is_free_threaded(struct target *target, struct span runtime);

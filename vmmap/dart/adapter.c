@@ -10,121 +10,102 @@
 #include "vmmap/dart/symbol_file.h"
 #include "vmmap/dart/tables.h"
 
-/* Every VM binary exports this, compiled executables included. */
+/* Every VM binary exports this, compiled executables included. It is in runtime/include/dart_api.h.
+ */
 #define THREAD_ACCESSOR "Dart_CurrentIsolate"
-#define MAX_GO_BETWEENS 5
+/* An AOT snapshot exports one of these, which the same header names. */
+#define SNAPSHOT_CODE "_kDartIsolateSnapshotInstructions"
+#define SNAPSHOT_BUILD_ID "_kDartSnapshotBuildId"
+/* This flag is in runtime/vm/os_linux.cc, and the other two in runtime/bin/main_options.h. */
 #define PERF_MAP_FLAG "--generate-perf-events-symbols"
 #define LAUNCHER_FLAG "--executable_name="
 #define RESOLVED_LAUNCHER_FLAG "--resolved_executable_name="
+/* So many native frames may lie between a stub and the native that it calls. */
+#define MAX_WRAPPERS 5
 
 struct dart_vm {
-	struct vm vm; /* first, so that the two pointers convert */
-	struct target_mapping binary;
-	struct span accessor;
+	struct vm vm;
 	struct dart_layout layout;
 	struct dart_tables *tables;
 	struct dart_symbol_file *symbols;
 	bool looked_for_symbols, is_jit;
 };
 
-static struct vm *recognise(struct target *target, const struct target_mapping *mapping)
+static bool recognise(struct target_file *file, uint64_t *code_address)
 {
-	struct span accessor;
+	struct span accessor = { 0 };
 
-	if (!target->find_symbol(target, mapping->span.start, SYMBOL_EXPORTED, THREAD_ACCESSOR,
-				 &accessor) ||
-	    !span_contains(mapping->span, accessor.start))
-		return NULL;
-
-	struct dart_vm *dart = g_new(struct dart_vm, 1);
-
-	*dart = (struct dart_vm){
-		.vm = { .adapter = &dart_adapter, .target = target, .name = "dart" },
-		.binary = *mapping,
-		.accessor = accessor,
-	};
-	dart->binary.path = g_strdup(mapping->path);
-	return &dart->vm;
+	file->find_symbol(file, SYMBOL_EXPORTED, THREAD_ACCESSOR, &accessor);
+	*code_address = accessor.start;
+	return accessor.start;
 }
 
-static void free_vm(struct vm *vm)
+static void clear(struct vm *vm)
 {
 	struct dart_vm *dart = (struct dart_vm *)vm;
 
-	g_free((char *)dart->binary.path);
 	dart_tables_free(dart->tables);
 	g_clear_pointer(&dart->symbols, g_rc_box_release);
-	g_free(dart);
 }
 
-static bool has_symbol(const struct vm *vm, uint64_t address, enum symbol_scope scope,
-		       const char *name)
+static struct span accessor_of(const struct vm *vm)
 {
-	struct span unused;
-
-	return vm->target->find_symbol(vm->target, address, scope, name, &unused);
+	return target_symbol(&vm->binary, SYMBOL_EXPORTED, THREAD_ACCESSOR);
 }
 
 /* Code is Dart's if it is in an AOT snapshot, or in no ELF file at all. */
-static bool is_managed(const struct vm *vm, const struct target_mapping *mapping)
+static bool is_managed(const struct target_mapping *mapping)
 {
-	uint64_t at = mapping->span.start;
-
-	if (!mapping->is_elf)
-		return true;
-	return has_symbol(vm, at, SYMBOL_EXPORTED, "_kDartIsolateSnapshotInstructions") ||
-	       has_symbol(vm, at, SYMBOL_EXPORTED, "_kDartSnapshotBuildId");
+	return !mapping->file || target_symbol(mapping, SYMBOL_EXPORTED, SNAPSHOT_CODE).end ||
+	       target_symbol(mapping, SYMBOL_EXPORTED, SNAPSHOT_BUILD_ID).end;
 }
 
 static struct span managed_code(const struct vm *vm, const struct target_mapping *mapping)
 {
-	return is_managed(vm, mapping) ? mapping->span : (struct span){ 0 };
+	return is_managed(mapping) ? mapping->span : (struct span){ 0 };
 }
 
 static void shift_entry_stub(struct dart_layout *layout, uint64_t by)
 {
-	layout->descriptor.entries.start += by;
-	layout->descriptor.entries.end += by;
+	struct vm_entry_test *stub = &layout->descriptor.chain.entry_tests[DART_ENTRY_STUB_TEST];
+
+	stub->start += by;
+	stub->end += by;
 }
 
 /* A JIT generates its stubs anew in each process, but a snapshot's are in the file. */
-static const char *find_stubs_in(struct dart_vm *dart, const struct target_mapping *code)
+static int find_stubs_in(struct dart_vm *dart, const struct target_mapping *code)
 {
 	struct target *target = dart->vm.target;
 	struct dart_layout *layout = target->recall(target, code->span.start, "dart layout");
-	const char *problem = NULL;
+	int err = 0;
 
 	if (!layout) {
 		layout = g_rc_box_new0(struct dart_layout);
-		problem = dart_find_thread_fields(target, code->span, layout);
+		err = dart_find_thread_fields(target, code->span, layout, &dart->vm.problem);
 		shift_entry_stub(layout, -code->bias);
-		if (!problem)
+		if (!err)
 			target->remember(target, code->span.start, "dart layout", layout, NULL);
 	}
 	dart->layout = *layout;
 	shift_entry_stub(&dart->layout, code->bias);
 	g_rc_box_release(layout);
-	return problem;
+	return err;
 }
 
-static const char *find_stubs(struct dart_vm *dart, struct target_mapping *stubs)
+static int find_stubs(struct dart_vm *dart, struct target_mapping *stubs)
 {
 	struct target *target = dart->vm.target;
-	const char *problem = dart_no_stubs;
+	int err = fail_because(&dart->vm.problem, ENOENT, "its runtime-call stubs were not found");
 
-	for (uint64_t at = 0; problem && target->next_mapping(target, at, stubs);) {
-		at = stubs->span.end;
+	for (uint64_t at = 0; err && target->next_mapping(target, at, stubs);
+	     at = stubs->span.end) {
 		/* A JIT snapshot is large, and has no stubs. */
-		if (!is_managed(&dart->vm, stubs) ||
-		    (!stubs->is_elf && g_str_has_suffix(stubs->path, ".snapshot")))
-			continue;
-
-		const char *here = find_stubs_in(dart, stubs);
-
-		if (here != dart_no_stubs)
-			problem = here;
+		if (is_managed(stubs) &&
+		    (stubs->file || !g_str_has_suffix(stubs->path, ".snapshot")))
+			err = find_stubs_in(dart, stubs);
 	}
-	return problem;
+	return err;
 }
 
 static char *describe(const struct dart_vm *dart, const struct target_mapping *stubs)
@@ -132,41 +113,46 @@ static char *describe(const struct dart_vm *dart, const struct target_mapping *s
 	const char *version = dart_version(dart->tables);
 	const char *mode = "JIT";
 
-	if (stubs->is_elf)
-		mode = strcmp(stubs->path, dart->binary.path) ? "AOT snapshot" : "AOT executable";
+	if (stubs->file)
+		mode = strcmp(stubs->path, dart->vm.binary.path) ? "AOT snapshot"
+								 : "AOT executable";
 	return g_strdup_printf("Dart %s%s%s", version ?: "", version ? " " : "", mode);
 }
 
-static const char *attach(struct vm *vm)
+static int attach(struct vm *vm)
 {
 	struct dart_vm *dart = (struct dart_vm *)vm;
 	struct target_mapping stubs;
-	const char *problem = find_stubs(dart, &stubs);
+	int err = find_stubs(dart, &stubs);
 
-	if (!problem)
-		problem = dart_find_thread_slot(vm->target, dart->accessor, &dart->layout);
+	err = err
+		      ?: dart_find_thread_slot(vm->target, accessor_of(vm), &dart->layout,
+					       &vm->problem);
 	/* Once there are stubs, the static initialisers that fill the tables have run. */
-	if (!problem)
-		problem = dart_tables_read(vm->target, &dart->binary, dart->layout.dart_tag,
-					   &dart->tables);
-	if (problem)
-		return problem;
+	err = err
+		      ?: dart_tables_read(vm->target, &vm->binary, dart->layout.dart_tag,
+					  &dart->tables, &vm->problem);
+	if (err)
+		return err;
 
 	vm->descriptor = dart->layout.descriptor;
 	vm->description = describe(dart, &stubs);
 	vm->managed_tag = dart_tag_name(dart->tables, dart->layout.dart_tag);
-	dart->is_jit = !stubs.is_elf;
-	return NULL;
+	dart->is_jit = !stubs.file;
+	return 0;
 }
 
-static struct vm_name code_map_name(const struct vm *vm, const char *raw)
+static bool tidy_map_name(const struct vm *vm, const char *raw, struct vm_name *name)
 {
-	return (struct vm_name){ .function = dart_name_from_perf_map(raw) };
+	*name = (struct vm_name){ .function = dart_name_from_perf_map(raw) };
+	return true;
 }
 
-static char *symbol_name(const struct vm *vm, uint64_t address, const char *raw)
+static char *tidy_symbol(struct target_file *file, const char *raw)
 {
-	if (has_symbol(vm, address, SYMBOL_ANY, "Stub_InvokeDartCode"))
+	struct span unused;
+
+	if (file->find_symbol(file, SYMBOL_ANY, "Stub_InvokeDartCode", &unused))
 		return dart_name_from_assembler_symbol(raw);
 	return dart_name_from_symbol(raw);
 }
@@ -174,10 +160,10 @@ static char *symbol_name(const struct vm *vm, uint64_t address, const char *raw)
 static struct dart_symbol_file *read_symbol_file(const struct dart_vm *dart)
 {
 	struct target *target = dart->vm.target;
-	struct dart_symbol_file *file =
-		target->recall(target, dart->accessor.start, "dart symbols");
-	uint64_t accessor = dart->accessor.start - dart->binary.bias;
-	int fd = file ? -1 : target->open_beside(target, dart->accessor.start, ".sym");
+	uint64_t in_binary = dart->vm.binary.span.start;
+	struct dart_symbol_file *file = target->recall(target, in_binary, "dart symbols");
+	uint64_t accessor = accessor_of(&dart->vm).start - dart->vm.binary.bias;
+	int fd = file ? -1 : target->open_beside(target, in_binary, ".sym");
 
 	if (fd < 0)
 		return file;
@@ -187,22 +173,29 @@ static struct dart_symbol_file *read_symbol_file(const struct dart_vm *dart)
 	if (file && g_strcmp0(dart_symbol_file_find(file, accessor), THREAD_ACCESSOR) != 0)
 		g_clear_pointer(&file, g_rc_box_release);
 	if (file)
-		target->remember(target, dart->accessor.start, "dart symbols", file, NULL);
+		target->remember(target, in_binary, "dart symbols", file, NULL);
 	return file;
 }
 
-static const char *own_symbol(struct vm *vm, uint64_t address)
+static const char *name_in_binary(struct dart_vm *dart, uint64_t address)
 {
-	struct dart_vm *dart = (struct dart_vm *)vm;
-
-	if (!span_contains(dart->binary.span, address))
-		return dart_is_trampoline(vm->target, address) ? "stub FfiCallbackTrampoline"
-							       : NULL;
 	if (!dart->looked_for_symbols)
 		dart->symbols = read_symbol_file(dart);
 	dart->looked_for_symbols = true;
-	return dart->symbols ? dart_symbol_file_find(dart->symbols, address - dart->binary.bias)
+	return dart->symbols ? dart_symbol_file_find(dart->symbols, address - dart->vm.binary.bias)
 			     : NULL;
+}
+
+static bool find_code(struct vm *vm, const struct code_query *query, struct code_info *info)
+{
+	const char *name = NULL;
+
+	if (span_contains(vm->binary.span, query->address))
+		name = name_in_binary((struct dart_vm *)vm, query->address);
+	else if (dart_is_trampoline(vm->target, query->address))
+		name = "stub FfiCallbackTrampoline";
+	*info = (struct code_info){ .places = { { name } }, .place_count = 1 };
+	return name;
 }
 
 /* The `dart` launcher execs dartvm and passes its own name along; users know the launcher. */
@@ -260,13 +253,14 @@ static bool decode_tag(const struct vm *vm, uint64_t tag, bool has_exit_frame,
 
 	/* memmove and sin are leaf runtime entries, but FFI can call them too. */
 	if (entry && entry->kind == DART_LEAF_RUNTIME && has_exit_frame &&
-	    !span_contains(dart->binary.span, tag))
+	    !span_contains(dart->vm.binary.span, tag))
 		entry = NULL;
 	*activity = (struct vm_activity){
 		.kind = VM_RUNS_ENTRY,
 		.tag = entry && entry->kind != DART_NATIVE ? "Runtime" : "Native",
 		.entry_address = tag,
 		.entry_name = entry ? entry->name : NULL,
+		.pushes_extra_record = true,
 	};
 	return true;
 }
@@ -276,14 +270,11 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 	return decode_tag(vm, reading->words[0], reading->exit_fp, activity);
 }
 
-static enum vm_frame frame_at(const struct vm *vm, struct span function, uint64_t pc)
+static struct frame_shape frame_shape(const struct vm *vm, struct span function, uint64_t address,
+				      bool is_in_call)
 {
-	return dart_frame_at(vm->target, function, pc);
-}
-
-static bool is_leaf_call_return(const struct vm *vm, uint64_t address)
-{
-	return dart_is_leaf_call_return(vm->target, &((const struct dart_vm *)vm)->layout, address);
+	return dart_frame_shape(vm->target, &((const struct dart_vm *)vm)->layout, function,
+				address, is_in_call);
 }
 
 static struct unwind_rule trampoline_rule(const struct vm *vm, uint64_t return_address)
@@ -297,13 +288,13 @@ static void refine(const struct vm *vm, const struct vm_native_run *run,
 {
 	const struct dart_vm *dart = (const struct dart_vm *)vm;
 
-	for (unsigned i = 0; i < MIN(run->count, MAX_GO_BETWEENS); i++) {
+	for (unsigned i = 0; i < MIN(run->count, MAX_WRAPPERS); i++) {
 		if (activity->kind != VM_RUNS_ENTRY || activity->entry_name ||
-		    !span_contains(dart->binary.span, activity->entry_address))
+		    !span_contains(dart->vm.binary.span, activity->entry_address))
 			return;
 
 		uint64_t address = run->frames[i].address;
-		uint64_t start = span_contains(dart->binary.span, address)
+		uint64_t start = span_contains(dart->vm.binary.span, address)
 					 ? dart_function_start(vm->target, address)
 					 : 0;
 
@@ -313,18 +304,19 @@ static void refine(const struct vm *vm, const struct vm_native_run *run,
 }
 
 const struct vm_adapter dart_adapter = {
+	.name = "dart",
+	.size = sizeof(struct dart_vm),
 	.reads_x86_code = true,
 	.recognise = recognise,
-	.free = free_vm,
+	.clear = clear,
 	.attach = attach,
-	.decode = decode,
-	.managed_code = managed_code,
-	.code_map_name = code_map_name,
-	.symbol_name = symbol_name,
-	.own_symbol = own_symbol,
 	.advise = advise,
-	.frame_at = frame_at,
-	.refine = refine,
-	.is_leaf_call_return = is_leaf_call_return,
+	.managed_code = managed_code,
 	.trampoline_rule = trampoline_rule,
+	.frame_shape = frame_shape,
+	.find_code = find_code,
+	.tidy_map_name = tidy_map_name,
+	.tidy_symbol = tidy_symbol,
+	.decode = decode,
+	.refine = refine,
 };

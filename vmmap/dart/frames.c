@@ -2,8 +2,12 @@
 
 #include <glib.h>
 
-#include "vmmap/x86.h"
+#include "vmmap/base/x86.h"
 
+/*
+ * The prologues and epilogues are those of runtime/vm/compiler/assembler/assembler_x64.cc, and the
+ * trampolines those of runtime/vm/compiler/stub_code_compiler_x64.cc.
+ */
 #define LOAD_CODE_FROM_FRAME "\x4c\x8b\x65\xf8"			     /* mov r12, [rbp - 8] */
 #define LOAD_OWN_ADDRESS_AND_JUMP "\x48\x8d\x05\xf9\xff\xff\xff\xe9" /* lea rax, [rip - 7]; jmp */
 #define POP_THREAD "\x41\x5e"
@@ -44,27 +48,30 @@ static int open_frames(struct x86_code code, const uint8_t *pc)
 	return open;
 }
 
-enum vm_frame dart_frame_at(struct target *target, struct span function, uint64_t pc)
+/* Returns how many frame records the function has pushed at `pc`, or a negative errno. */
+static int count_records(struct target *target, struct span function, uint64_t pc)
 {
 	uint64_t offset = pc - function.start;
 	size_t size = MIN(function.end - function.start, offset + LOOKAHEAD);
 
+	if (!span_contains(function, pc))
+		return -ENOENT;
 	if (offset > MAX_SCAN_SIZE)
-		return VM_FRAME_SET_UP;
+		return 1;
 
 	g_autofree uint8_t *bytes = g_malloc(size);
 
 	if (!target->read(target, function.start, bytes, size))
-		return VM_FRAME_UNKNOWN;
+		return -EFAULT;
 
 	int open = open_frames((struct x86_code){ bytes, bytes + size }, bytes + offset);
 
-	/* With three, it is a callback, whose entry frame lies between its own two. */
-	return open <= 0 ? VM_FRAME_ABSENT : open == 2 ? VM_FRAME_DOUBLED : VM_FRAME_SET_UP;
+	return MAX(open, 0);
 }
 
-bool dart_is_leaf_call_return(struct target *target, const struct dart_layout *layout,
-			      uint64_t address)
+/* A leaf call is one that leaves no exit frame. */
+static bool is_leaf_call_return(struct target *target, const struct dart_layout *layout,
+				uint64_t address)
 {
 	uint8_t bytes[STORE_CONSTANT_SIZE];
 	struct x86_code code = { bytes, bytes + sizeof(bytes) };
@@ -75,6 +82,24 @@ bool dart_is_leaf_call_return(struct target *target, const struct dart_layout *l
 	       x86_take_store_constant(&code, DART_THREAD_REGISTER, &offset, &tag) &&
 	       offset == layout->descriptor.words[0].offsets[0] &&
 	       (uint64_t)tag == layout->dart_tag;
+}
+
+struct frame_shape dart_frame_shape(struct target *target, const struct dart_layout *layout,
+				    struct span function, uint64_t address, bool is_in_call)
+{
+	int records = count_records(target, function, address);
+
+	/* A leaf call pushes a record of its own. In a write barrier that is the only one. */
+	if (is_in_call && is_leaf_call_return(target, layout, address + 1))
+		return (struct frame_shape){ records <= 0   ? OWN_FRAME_UNKNOWN
+					     : records == 2 ? OWN_FRAME_SET_UP
+							    : OWN_FRAME_ABSENT,
+					     true };
+	if (records < 0)
+		return (struct frame_shape){ OWN_FRAME_UNKNOWN };
+	/* With three records it is a callback, whose entry frame lies between its own two. */
+	return (struct frame_shape){ records ? OWN_FRAME_SET_UP : OWN_FRAME_ABSENT,
+				     !is_in_call && records == 2 };
 }
 
 /* They have a small mapping to themselves, in which each takes its own address and jumps on. */

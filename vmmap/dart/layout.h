@@ -2,24 +2,26 @@
 #pragma once
 
 #include "bpf/descriptor.h"
-#include "vmmap/target.h"
+#include "vmmap/adapter/problem.h"
+#include "vmmap/adapter/target.h"
 
-/* Generated code keeps the thread here. */
-#define DART_THREAD_REGISTER X86_R14
+/* Generated code keeps the thread here. It is THR, in runtime/vm/constants_x64.h. */
+#define DART_THREAD_REGISTER ZYDIS_REGISTER_R14
+
+/* Which of the descriptor's entry tests holds the addresses of InvokeDartCode. */
+#define DART_ENTRY_STUB_TEST 1
 
 struct dart_layout {
 	struct vm_descriptor descriptor;
 	uint64_t dart_tag; /* the tag's value while Dart code runs */
 };
 
-/* Each of these returns NULL, or why it failed. */
-
 /* `accessor` is the exported function Dart_CurrentIsolate. */
-const char *dart_find_thread_slot(struct target *target, struct span accessor,
-				  struct dart_layout *layout);
-/* Looks for the VM's stubs in `code` and fills in the rest. */
-const char *dart_find_thread_fields(struct target *target, struct span code,
-				    struct dart_layout *layout);
-
-/* The failure that means "look elsewhere". */
-extern const char dart_no_stubs[];
+int dart_find_thread_slot(struct target *target, struct span accessor, struct dart_layout *layout,
+			  const char **problem);
+/*
+ * Looks for the VM's stubs in `code` and fills in the rest. If they are not there, it returns
+ * -ENOENT and leaves `problem` alone.
+ */
+int dart_find_thread_fields(struct target *target, struct span code, struct dart_layout *layout,
+			    const char **problem);

@@ -18,6 +18,7 @@ struct rewrite {
 /*
  * The JIT joins library, class and member with "_", which names may hold too. Dart's conventions
  * settle it: libraries are lower case and classes are not. A name that defies them stays joined.
+ * The names come from Function::ToQualifiedCString, in runtime/vm/object.cc.
  */
 static struct rewrite perf_map_rewrites[] = {
 	{ "^\\*", "" }, /* optimised */
@@ -45,6 +46,7 @@ static struct rewrite symbol_rewrites[] = {
 	{ 0 },
 };
 
+/* runtime/vm/image_snapshot.cc makes these names. */
 static struct rewrite assembler_symbol_rewrites[] = {
 	{ "^Stub__iso_stub_(.*)Stub$", "stub \\1", true },
 	{ "^Stub_", "stub ", true },

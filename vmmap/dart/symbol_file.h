@@ -1,4 +1,7 @@
-/* dartvm.sym, which the SDK ships beside its stripped JIT VM to name the VM's C++ functions. */
+/*
+ * The SDK ships dartvm.sym beside its stripped JIT VM, to name the VM's C++ functions. The format
+ * is that of runtime/tools/dart_profiler_symbols.py.
+ */
 #pragma once
 
 #include <stdint.h>

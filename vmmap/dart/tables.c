@@ -5,6 +5,9 @@
  *   tags              { name, id }               from "InvalidTag" to "kNumVMTags"
  *   runtime entries   { name, function, ... }    filled in by static initialisers; "DRT_" names
  *   natives           { name, function, argc }
+ *
+ * They are defined in runtime/vm/tags.cc, runtime/vm/runtime_entry.h,
+ * runtime/vm/bootstrap_natives.cc and runtime/bin/io_natives.cc.
  */
 #include "vmmap/dart/tables.h"
 
@@ -41,7 +44,7 @@ struct reader {
 	struct file_tables *tables;
 };
 
-/* Some product builds drop the tag table. These ids hold in every build that has one. */
+/* Some product builds drop the tag table. These ids, from runtime/vm/tags.h, hold in all builds. */
 static const char *const common_tags[] = {
 	"InvalidTag",	      "Idle",	      "LoadWait",	    "VM",   "CompileOptimized",
 	"CompileUnoptimized", "ClassLoading", "CompileParseRegExp", "Dart",
@@ -197,7 +200,7 @@ static void add_fallback_tags(struct file_tables *tables)
 		g_ptr_array_add(tables->tags, g_strdup("GCIdle"));
 }
 
-static const char *fill(const struct reader *reader)
+static int fill(const struct reader *reader, const char **problem)
 {
 	struct file_tables *tables = reader->tables;
 	uint64_t start = reader->binary->data.start & ~7ULL;
@@ -208,11 +211,14 @@ static const char *fill(const struct reader *reader)
 	tables->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_entry);
 	tables->imports = g_ptr_array_new_with_free_func(free_entry);
 	if (!reader->target->read(reader->target, start, words, count * sizeof(*words)))
-		return "its data cannot be read";
+		return fail_because(problem, EAGAIN, "its data cannot be read");
 	read_rows(reader, start, words, count);
 	if (!tables->tags->len)
 		add_fallback_tags(tables);
-	return tables->has_runtime_entries ? NULL : "its table of runtime entries was not found";
+	return tables->has_runtime_entries
+		       ? 0
+		       : fail_because(problem, EAGAIN,
+				      "its table of runtime entries was not found");
 }
 
 static void clear_file_tables(void *file)
@@ -225,16 +231,16 @@ static void clear_file_tables(void *file)
 	g_free(tables->version);
 }
 
-const char *dart_tables_read(struct target *target, const struct target_mapping *binary,
-			     uint64_t dart_tag, struct dart_tables **out)
+int dart_tables_read(struct target *target, const struct target_mapping *binary, uint64_t dart_tag,
+		     struct dart_tables **out, const char **problem)
 {
 	struct file_tables *file = target->recall(target, binary->span.start, "dart tables");
-	const char *problem = NULL;
+	int err = 0;
 
 	if (!file) {
 		file = g_rc_box_new0(struct file_tables);
-		problem = fill(&(struct reader){ target, binary, file });
-		if (!problem)
+		err = fill(&(struct reader){ target, binary, file }, problem);
+		if (!err)
 			target->remember(target, binary->span.start, "dart tables", file,
 					 clear_file_tables);
 	}
@@ -249,13 +255,13 @@ const char *dart_tables_read(struct target *target, const struct target_mapping 
 		target->read(target, import->address + binary->bias, &tables->imported[i],
 			     sizeof(uint64_t));
 	}
-	if (!problem && g_strcmp0(dart_tag_name(tables, dart_tag), "Dart") != 0)
-		problem = "its stubs and its tag names disagree";
-	if (problem)
+	if (!err && g_strcmp0(dart_tag_name(tables, dart_tag), "Dart") != 0)
+		err = fail_because(problem, EAGAIN, "its stubs and its tag names disagree");
+	if (err)
 		dart_tables_free(tables);
 	else
 		*out = tables;
-	return problem;
+	return err;
 }
 
 void dart_tables_free(struct dart_tables *tables)

@@ -1,7 +1,8 @@
 /* The VM's own names for its tags and entries, which survive in a stripped binary. */
 #pragma once
 
-#include "vmmap/target.h"
+#include "vmmap/adapter/problem.h"
+#include "vmmap/adapter/target.h"
 
 enum dart_entry_kind {
 	DART_NATIVE,
@@ -17,9 +18,8 @@ struct dart_entry {
 
 struct dart_tables;
 
-/* Returns NULL, or why the tables cannot be trusted. */
-const char *dart_tables_read(struct target *target, const struct target_mapping *binary,
-			     uint64_t dart_tag, struct dart_tables **tables);
+int dart_tables_read(struct target *target, const struct target_mapping *binary, uint64_t dart_tag,
+		     struct dart_tables **tables, const char **problem);
 void dart_tables_free(struct dart_tables *tables);
 
 /* Each returns NULL for what the tables lack. */

@@ -3,31 +3,19 @@
 
 #include "vmmap/lib/description.h"
 
+/* Linux maps nothing below this, so a smaller tag cannot be the address of an entry. */
 #define LOWEST_ADDRESS 65536
 
 struct described_vm {
-	struct vm vm; /* first, so that the two pointers convert */
+	struct vm vm;
 	struct vmmap_description description;
 };
 
-static struct vm *recognise(struct target *target, const struct target_mapping *mapping)
+static bool recognise(struct target_file *file, uint64_t *code_address)
 {
-	struct span section;
+	struct span unused;
 
-	if (!target->find_section(target, mapping->span.start, VMMAP_SECTION, &section))
-		return NULL;
-
-	struct described_vm *self = g_new0(struct described_vm, 1);
-
-	self->vm =
-		(struct vm){ .adapter = &described_adapter, .target = target, .name = "libvmmap" };
-
-	return &self->vm;
-}
-
-static void free_vm(struct vm *vm)
-{
-	g_free(vm);
+	return file->find_section(file, VMMAP_SECTION, &unused);
 }
 
 static bool is_name(const char name[VMMAP_NAME_SIZE])
@@ -59,14 +47,16 @@ static uint64_t find_description(struct target *target, uint32_t *version)
 	struct span section;
 
 	for (uint64_t at = 0; target->next_mapping(target, at, &mapping); at = mapping.span.end) {
-		if (target->find_section(target, mapping.span.start, VMMAP_SECTION, &section) &&
-		    target->read(target, section.start, version, sizeof(*version)) && *version)
-			return section.start;
+		if (mapping.file &&
+		    mapping.file->find_section(mapping.file, VMMAP_SECTION, &section) &&
+		    target->read(target, section.start + mapping.bias, version, sizeof(*version)) &&
+		    *version)
+			return section.start + mapping.bias;
 	}
 	return 0;
 }
 
-static const char *attach(struct vm *vm)
+static int attach(struct vm *vm)
 {
 	static const uint8_t flags_of_growth[] = {
 		[VMMAP_GROWS_UP] = VM_FRAMES_RISE, [VMMAP_GROWS_DOWN] = VM_FRAMES_FALL
@@ -77,14 +67,14 @@ static const char *attach(struct vm *vm)
 	uint64_t address = find_description(vm->target, &description->version);
 
 	if (!address)
-		return "it has not called vmmap_describe()";
-	vm->is_unsupported = true;
+		return fail_because(&vm->problem, EAGAIN, "it has not called vmmap_describe()");
 	if (description->version != VMMAP_VERSION)
-		return "its description is of a later version, which takes a newer vmprof-bpf";
+		return fail_because(
+			&vm->problem, ENOTSUP,
+			"its description is of a later version, which takes a newer vmprof-bpf");
 	if (!vm->target->read(vm->target, address, description, sizeof(*description)) ||
 	    !is_sound(description))
-		return "its description is damaged";
-	vm->is_unsupported = false;
+		return fail_because(&vm->problem, ENOTSUP, "its description is damaged");
 
 	vm->descriptor = (struct vm_descriptor){
 		.thread = VM_PATH(VM_FROM_THREAD_POINTER, description->thread_slot),
@@ -102,7 +92,7 @@ static const char *attach(struct vm *vm)
 	vm->name = description->name;
 	vm->description = g_strconcat(description->name, " (libvmmap)", NULL);
 	vm->managed_tag = description->tag_names[0];
-	return NULL;
+	return 0;
 }
 
 static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_activity *activity)
@@ -121,8 +111,9 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 }
 
 const struct vm_adapter described_adapter = {
+	.name = "libvmmap",
+	.size = sizeof(struct described_vm),
 	.recognise = recognise,
-	.free = free_vm,
 	.attach = attach,
 	.decode = decode,
 };

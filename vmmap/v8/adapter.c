@@ -4,17 +4,21 @@
 #include "vmmap/v8/layout.h"
 #include "vmmap/v8/names.h"
 
+/* These two are of v8::Isolate, in include/v8-isolate.h. The version is in src/utils/version.cc. */
 #define GET_CURRENT "_ZN2v87Isolate10GetCurrentEv"
 #define SET_IDLE "_ZN2v87Isolate7SetIdleEb"
 #define VERSION_TEXT "_ZN2v88internal7Version15version_string_E"
+/* src/snapshot/embedded/embedded-file-writer.cc makes the symbols of the builtins. */
 #define BUILTINS "v8_Default_embedded_blob_code_"
 #define C_ENTRY "Builtins_CEntry_Return1_ArgvOnStack_NoBuiltinExit"
 #define INTERNAL "v8::internal::"
 
+/* The flags are in src/flags/flag-definitions.h. */
 #define MAP_FLAG "--perf-basic-prof"
 #define DUMP_FLAG "--perf-prof"
 #define INTERPRETER_FLAG "--interpreted-frames-native-stack"
-/* To suit `perf inject`, V8 adds the size of an ELF header to the addresses of lines. */
+/* To suit `perf inject`, src/diagnostics/perf-jit.cc adds kElfHeaderSize to the addresses of lines.
+ */
 #define JITDUMP_LINE_SHIFT 0x40
 #define MAX_ISOLATES 4096
 
@@ -24,48 +28,43 @@ enum state {
 	EXTERNAL
 };
 
-/* v8::StateTag, which only ever grows. */
+/* This is v8::StateTag, of include/v8-unwinder.h. Its list only ever grows. */
 static const char *const states[] = { "JS",	  "GC",	     "PARSER",	     "BYTECODE_COMPILER",
 				      "COMPILER", "OTHER",   "EXTERNAL",     "ATOMICS_WAIT",
 				      "IDLE",	  "LOGGING", "IDLE_EXTERNAL" };
 
+/* src/heap/heap.cc sets the state around the first of these, which calls the other two. */
+static const struct vm_witness witnesses[] = {
+	{ INTERNAL "Heap::PerformGarbageCollection", .is_work = true },
+	{ INTERNAL "ScavengerCollector::CollectGarbage", .is_work = true },
+	{ INTERNAL "MarkCompactCollector::CollectGarbage", .is_work = true },
+	{ 0 },
+};
+
 struct v8_vm {
-	struct vm vm; /* first, so that the two pointers convert */
-	struct target_mapping binary;
+	struct vm vm;
 	struct v8_code code;
-	GHashTable *owners; /* for each isolate, the thread that last ran its JavaScript */
+	GHashTable *owners; /* For each isolate, the thread that last ran its JavaScript. */
 };
 
 static uint64_t address_of(const struct v8_vm *v8, enum symbol_scope scope, const char *name)
 {
-	struct target *target = v8->vm.target;
-	struct span found;
-
-	return target->find_symbol(target, v8->binary.span.start, scope, name, &found) ? found.start
-										       : 0;
+	return target_symbol(&v8->vm.binary, scope, name).start;
 }
 
-static struct vm *recognise(struct target *target, const struct target_mapping *mapping)
+/* An executable may map its builtins a second time, below itself, so the mapping matters. */
+static bool recognise(struct target_file *file, uint64_t *code_address)
 {
-	struct v8_vm v8 = { .vm = { .adapter = &v8_adapter, .target = target, .name = "v8" },
-			    .binary = *mapping };
+	struct span function = { 0 };
 
-	/* An executable may map its builtins a second time, below itself. */
-	v8.code.get_current = address_of(&v8, SYMBOL_EXPORTED, GET_CURRENT);
-	if (!span_contains(mapping->span, v8.code.get_current))
-		return NULL;
-	v8.binary.path = g_strdup(mapping->path);
-	v8.owners = g_hash_table_new(NULL, NULL);
-	return g_memdup2(&v8, sizeof(v8));
+	file->find_symbol(file, SYMBOL_EXPORTED, GET_CURRENT, &function);
+	*code_address = function.start;
+	return function.start;
 }
 
-static void free_vm(struct vm *vm)
+static void clear(struct vm *vm)
 {
-	struct v8_vm *v8 = (struct v8_vm *)vm;
-
-	g_free((char *)v8->binary.path);
-	g_hash_table_unref(v8->owners);
-	g_free(v8);
+	g_clear_pointer(&((struct v8_vm *)vm)->owners, g_hash_table_unref);
 }
 
 static bool find_builtins(struct v8_vm *v8)
@@ -80,6 +79,7 @@ static bool find_builtins(struct v8_vm *v8)
 	v8->code.builtins = (struct span){ start, start + size };
 	v8->code.js_entry = address_of(v8, SYMBOL_ANY, "Builtins_JSEntry");
 	v8->code.c_entry = address_of(v8, SYMBOL_ANY, C_ENTRY);
+	v8->code.get_current = address_of(v8, SYMBOL_EXPORTED, GET_CURRENT);
 	v8->code.set_idle = address_of(v8, SYMBOL_EXPORTED, SET_IDLE);
 	return true;
 }
@@ -95,32 +95,33 @@ static char *describe(const struct v8_vm *v8)
 	return g_strchomp(g_strconcat("V8 ", version, NULL));
 }
 
-static const char *attach(struct vm *vm)
+static int attach(struct vm *vm)
 {
 	struct v8_vm *v8 = (struct v8_vm *)vm;
 
-	vm->is_unsupported = !find_builtins(v8);
-	if (vm->is_unsupported)
-		return "its binary is stripped of the symbols that mark its builtins";
+	if (!find_builtins(v8))
+		return fail_because(&vm->problem, ENOTSUP,
+				    "its binary is stripped of the symbols that mark its builtins");
 
-	const char *problem = v8_find_layout(vm->target, &v8->code, &vm->descriptor);
+	int err = v8_find_layout(vm->target, &v8->code, &vm->descriptor, &vm->problem);
 
-	if (problem)
-		return problem;
+	if (err)
+		return err;
+	v8->owners = g_hash_table_new(NULL, NULL);
 	vm->description = describe(v8);
 	vm->managed_tag = states[JS];
-	return NULL;
+	return 0;
 }
 
 static struct span managed_code(const struct vm *vm, const struct target_mapping *mapping)
 {
 	const struct v8_vm *v8 = (const struct v8_vm *)vm;
 
-	if (!mapping->is_elf)
+	if (!mapping->file)
 		return mapping->span;
-	if (strcmp(mapping->path, v8->binary.path) != 0)
+	if (strcmp(mapping->path, vm->binary.path) != 0)
 		return (struct span){ 0 };
-	return span_shifted(v8->code.builtins, mapping->bias - v8->binary.bias);
+	return span_shifted(v8->code.builtins, mapping->bias - vm->binary.bias);
 }
 
 /* Outside JavaScript an isolate has no mark on its thread's stack, so the thread is remembered. */
@@ -156,6 +157,7 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 	return true;
 }
 
+/* These stand between a builtin and the embedder's function. v8impl is that of Node-API. */
 static bool leads_to_callback(const char *name)
 {
 	return name && (g_str_has_prefix(name, "v8impl::") ||
@@ -191,9 +193,9 @@ static void refine(const struct vm *vm, const struct vm_native_run *run,
 			name + (g_str_has_prefix(name, INTERNAL) ? strlen(INTERNAL) : 0);
 }
 
-static struct vm_name code_map_name(const struct vm *vm, const char *raw)
+static bool tidy_map_name(const struct vm *vm, const char *raw, struct vm_name *name)
 {
-	return v8_name_from_code_map(raw);
+	return v8_tidy_map_name(raw, name);
 }
 
 static char *advise(const struct vm *vm, const struct vm_launch *launch, bool has_code_map)
@@ -218,14 +220,17 @@ static char *advise(const struct vm *vm, const struct vm_launch *launch, bool ha
 }
 
 const struct vm_adapter v8_adapter = {
+	.name = "v8",
+	.size = sizeof(struct v8_vm),
 	.reads_x86_code = true,
 	.recognise = recognise,
-	.free = free_vm,
+	.clear = clear,
 	.attach = attach,
-	.decode = decode,
-	.managed_code = managed_code,
-	.code_map_name = code_map_name,
+	.witnesses = witnesses,
 	.advise = advise,
+	.managed_code = managed_code,
+	.tidy_map_name = tidy_map_name,
 	.jitdump_line_shift = JITDUMP_LINE_SHIFT,
+	.decode = decode,
 	.refine = refine,
 };

@@ -1,5 +1,5 @@
 #pragma once
 
-#include "vmmap/vm.h"
+#include "vmmap/adapter/vm.h"
 
 extern const struct vm_adapter v8_adapter;

@@ -9,13 +9,15 @@
  *   any builtin's fast call
  *     mov [r13 + fast_pc], r10; mov [r13 + fast_fp], rbp
  *
- * The layout is accepted only if they agree on the fields that they share.
+ * The layout is accepted only if they agree on the fields that they share. SetIdle is in
+ * src/execution/isolate.cc, CEntry and JSEntry in src/builtins/x64/builtins-x64.cc, and the fast
+ * call is CallCFunction in src/codegen/x64/macro-assembler-x64.cc.
  */
 #include "vmmap/v8/layout.h"
 
 #include <glib.h>
 
-#include "vmmap/x86.h"
+#include "vmmap/base/x86.h"
 
 #define JUMP "\xe9"
 #define JUMP_THROUGH_SLOT "\xff\x25"
@@ -31,10 +33,11 @@
 #define PUSH_FROM_R13 "\x41\xff\xb5" /* push [r13 + int32] */
 #define STORE_R10_PREFIX "\x4d\x89"
 
-/* Twice StackFrame::ENTRY and CONSTRUCT_ENTRY. */
+/* A marker is twice StackFrame::ENTRY or CONSTRUCT_ENTRY, of src/execution/frames.h. */
+#define MARKER_SLOT (-8)
 #define ENTRY_MARKER 2
 #define CONSTRUCT_ENTRY_MARKER 4
-/* In glibc's thread block: the vector of each module's thread-local storage. */
+/* glibc's tcbhead_t, in sysdeps/x86_64/nptl/tls.h, leads to each module's thread-local storage. */
 #define MODULE_VECTOR 8
 #define MODULE_SIZE 16
 
@@ -127,16 +130,16 @@ static bool parse_set_idle(struct x86_code code, struct fields *fields)
 	       *code.at == V8_STATE_IDLE;
 }
 
-static bool seek_store(struct x86_code *code, enum x86_register from, int32_t *offset)
+static bool seek_store(struct x86_code *code, ZydisRegister from, int32_t *offset)
 {
-	while (code->at < code->end && !x86_take_store(code, from, X86_R13, offset))
+	while (code->at < code->end && !x86_take_store(code, from, ZYDIS_REGISTER_R13, offset))
 		code->at++;
 	return code->at < code->end;
 }
 
 static bool parse_c_entry(struct x86_code code, struct fields *fields)
 {
-	if (!seek_store(&code, X86_RBP, &fields->exit_fp) ||
+	if (!seek_store(&code, ZYDIS_REGISTER_RBP, &fields->exit_fp) ||
 	    !x86_seek(&code, POINT_RDX_TO_ISOLATE) || code.at == code.end)
 		return false;
 	fields->bias = -(int8_t)*code.at;
@@ -156,7 +159,8 @@ static bool parse_js_entry(struct x86_code code, struct fields *fields)
 	}
 	fields->link = -8 * (pushed_words + 1);
 	return x86_take_int32(&code, &saved) && saved == fields->exit_fp &&
-	       seek_store(&code, X86_RAX, &stored) && stored == fields->js_entry_sp - fields->bias;
+	       seek_store(&code, ZYDIS_REGISTER_RAX, &stored) &&
+	       stored == fields->js_entry_sp - fields->bias;
 }
 
 static bool find_fast_call(struct target *target, struct span builtins, struct fields *fields)
@@ -172,8 +176,8 @@ static bool find_fast_call(struct target *target, struct span builtins, struct f
 		struct x86_code stores = { code.at - strlen(STORE_R10_PREFIX), code.end };
 		int32_t pc, fp;
 
-		if (!x86_take_store(&stores, X86_R10, X86_R13, &pc) ||
-		    !x86_take_store(&stores, X86_RBP, X86_R13, &fp))
+		if (!x86_take_store(&stores, ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R13, &pc) ||
+		    !x86_take_store(&stores, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_R13, &fp))
 			continue;
 		if (found++ && (pc != fields->fast_pc || fp != fields->fast_fp))
 			return false;
@@ -183,24 +187,30 @@ static bool find_fast_call(struct target *target, struct span builtins, struct f
 	return found >= MIN_FAST_CALLS && MAX(fields->fast_pc, fields->fast_fp) < MAX_OFFSET;
 }
 
-const char *v8_find_layout(struct target *target, const struct v8_code *code,
-			   struct vm_descriptor *descriptor)
+int v8_find_layout(struct target *target, const struct v8_code *code,
+		   struct vm_descriptor *descriptor, const char **problem)
 {
 	struct fields fields = { 0 };
 	struct window window;
 	struct vm_path thread;
 
 	if (!find_thread(target, code->get_current, &thread))
-		return "Isolate::GetCurrent does not read thread-local storage as expected";
+		return fail_because(
+			problem, EAGAIN,
+			"Isolate::GetCurrent does not read thread-local storage as expected");
 	if (!parse_set_idle(read_function(target, code->set_idle, &window), &fields) ||
 	    fields.js_entry_sp < 0)
-		return "Isolate::SetIdle does not show where its state is";
+		return fail_because(problem, EAGAIN,
+				    "Isolate::SetIdle does not show where its state is");
 	if (!parse_c_entry(read_code(target, code->c_entry, &window), &fields) ||
 	    fields.exit_fp > MAX_OFFSET || fields.bias <= 0 ||
 	    !parse_js_entry(read_code(target, code->js_entry, &window), &fields))
-		return "its CEntry and JSEntry builtins disagree on the isolate's layout";
+		return fail_because(
+			problem, EAGAIN,
+			"its CEntry and JSEntry builtins disagree on the isolate's layout");
 	if (!find_fast_call(target, code->builtins, &fields))
-		return "its builtins disagree on how a fast call is recorded";
+		return fail_because(problem, EAGAIN,
+				    "its builtins disagree on how a fast call is recorded");
 
 	*descriptor = (struct vm_descriptor){
 		.thread = thread,
@@ -209,6 +219,7 @@ const char *v8_find_layout(struct target *target, const struct v8_code *code,
 		.words = {
 			[V8_STATE] = VM_PATH(VM_FROM_THREAD, fields.state),
 			[V8_JS_ENTRY_SP] = VM_PATH(VM_FROM_THREAD, fields.js_entry_sp),
+			/* It follows those two in IsolateData, of src/execution/isolate-data.h. */
 			[V8_FAST_CALL_TARGET] = VM_PATH(VM_FROM_THREAD, fields.bias + MAX(fields.fast_fp, fields.fast_pc) + 8),
 			[V8_ISOLATE] = { VM_FROM_THREAD },
 			[V8_THREAD_POINTER] = { VM_FROM_THREAD_POINTER },
@@ -217,7 +228,12 @@ const char *v8_find_layout(struct target *target, const struct v8_code *code,
 			{ VM_PATH(VM_FROM_THREAD, fields.bias + fields.exit_fp) },
 			{ VM_PATH(VM_FROM_THREAD, fields.bias + fields.fast_fp), VM_PATH(VM_FROM_THREAD, fields.bias + fields.fast_pc) },
 		},
-		.entries = { ENTRY_MARKER, CONSTRUCT_ENTRY_MARKER + 1, fields.link, VM_ENTRY_BY_MARKER },
+		.chain = {
+			.entry_tests = { { ENTRY_MARKER, CONSTRUCT_ENTRY_MARKER + 1, MARKER_SLOT } },
+			.link = fields.link,
+			/* Builtins call a regular expression's code as they would call C. */
+			.flags = VM_HAS_CHAIN | VM_RUNS_BELOW_EXIT,
+		},
 	};
-	return NULL;
+	return 0;
 }

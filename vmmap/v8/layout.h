@@ -2,7 +2,8 @@
 #pragma once
 
 #include "bpf/descriptor.h"
-#include "vmmap/target.h"
+#include "vmmap/adapter/problem.h"
+#include "vmmap/adapter/target.h"
 
 enum v8_word {
 	V8_STATE,
@@ -12,6 +13,7 @@ enum v8_word {
 	V8_THREAD_POINTER
 };
 
+/* Of v8::StateTag, in include/v8-unwinder.h. */
 #define V8_STATE_IDLE 8
 
 /* Where the functions and the code that are read begin. */
@@ -21,6 +23,5 @@ struct v8_code {
 	struct span builtins;
 };
 
-/* Returns NULL, or why it failed. */
-const char *v8_find_layout(struct target *target, const struct v8_code *code,
-			   struct vm_descriptor *descriptor);
+int v8_find_layout(struct target *target, const struct v8_code *code,
+		   struct vm_descriptor *descriptor, const char **problem);

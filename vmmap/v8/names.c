@@ -2,7 +2,8 @@
 
 /*
  * Both the name and the file may hold spaces. The file is taken to begin at the first word that
- * looks like a path or a URL, or else to be the last word. Node 18 gives no column.
+ * looks like a path or a URL, or else to be the last word. Node 18 gives no column. The prefixes
+ * and the marks of tiers come from src/logging/log.cc.
  */
 #define FUNCTION_PATTERN                                                                           \
 	"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:o?[~^+*]'?)?"             \
@@ -15,16 +16,18 @@ static char *anonymous_name(const char *file, unsigned line)
 	return *file ? g_strdup_printf("<anonymous %s:%u>", base, line) : g_strdup("<anonymous>");
 }
 
-/* "JS:name-index-tier" */
-static char *without_wasm_tier(const char *raw)
+/* WebAssembly is "JS:name-index-tier". */
+static bool tidy_wasm_name(const char *raw, struct vm_name *name)
 {
 	if (!g_str_has_prefix(raw, "JS:") ||
 	    !(g_str_has_suffix(raw, "-liftoff") || g_str_has_suffix(raw, "-turbofan")))
-		return g_strdup(raw);
-	return g_strndup(raw + strlen("JS:"), strrchr(raw, '-') - raw - strlen("JS:"));
+		return false;
+	*name = (struct vm_name){ g_strndup(raw + strlen("JS:"),
+					    strrchr(raw, '-') - raw - strlen("JS:")) };
+	return true;
 }
 
-struct vm_name v8_name_from_code_map(const char *raw)
+bool v8_tidy_map_name(const char *raw, struct vm_name *name)
 {
 	static GRegex *pattern;
 	g_autoptr(GMatchInfo) match = NULL;
@@ -32,14 +35,14 @@ struct vm_name v8_name_from_code_map(const char *raw)
 	if (!pattern)
 		pattern = g_regex_new(FUNCTION_PATTERN, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
 	if (!g_regex_match(pattern, raw, 0, &match))
-		return (struct vm_name){ .function = without_wasm_tier(raw) };
+		return tidy_wasm_name(raw, name);
 
 	g_autofree char *function = g_match_info_fetch(match, 1),
 			*line = g_match_info_fetch(match, 3);
-	struct vm_name name = { .file = g_match_info_fetch(match, 2),
-				.line = strtoul(line, NULL, 10) };
 
-	name.function =
-		*function ? g_steal_pointer(&function) : anonymous_name(name.file, name.line);
-	return name;
+	name->file = g_match_info_fetch(match, 2);
+	name->line = strtoul(line, NULL, 10);
+	name->function =
+		*function ? g_steal_pointer(&function) : anonymous_name(name->file, name->line);
+	return true;
 }

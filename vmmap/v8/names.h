@@ -1,7 +1,10 @@
 /* Spells a JavaScript function one way, whichever tier made its code. */
 #pragma once
 
-#include "vmmap/vm.h"
+#include "vmmap/adapter/vm.h"
 
-/* `raw` is from a perf map or a jitdump, as in "JS:*name file:line:column". */
-struct vm_name v8_name_from_code_map(const char *raw);
+/*
+ * `raw` is from a perf map or a jitdump, as in "JS:*name file:line:column". It fails for a name of
+ * another form.
+ */
+bool v8_tidy_map_name(const char *raw, struct vm_name *name);

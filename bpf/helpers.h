@@ -1,0 +1,20 @@
+/*
+ * The kernel's helper functions. The part of the tick that reads user memory is also compiled into
+ * the tests, which define TICK_HELPERS as a header with helpers of their own.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/record.h"
+
+#ifdef TICK_HELPERS
+#include TICK_HELPERS
+#else
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+/* The loader sets it before the load, and the verifier then takes it for a constant. */
+#define LOAD_TIME const volatile
+#endif

@@ -1,0 +1,73 @@
+/*
+ * The space in which one CPU builds its records.
+ *
+ * The larger steps of a tick are functions that are not static, and take this as an argument. The
+ * verifier then checks each once, and not for every path that leads to it.
+ */
+#pragma once
+
+#include "bpf/helpers.h"
+
+#define MAX_LIST_SIZE (MAX_LISTED_FRAMES * sizeof(struct listed_frame))
+#define MAX_FRAMES_SIZE ((MAX_WALKED_FRAMES + 2 * MAX_STACKMAP_FRAMES) * sizeof(__u64))
+#define MAX_COPY_SIZE (sizeof(struct stack_copy) + MAX_COPIED_PAGES * STACK_PAGE_SIZE)
+
+/* Reading user memory costs much the same for this many bytes as for one word. */
+#define WINDOW_SIZE 512
+#define CACHED_RULES 1024
+
+struct cached_rule {
+	__u64 address;
+	__u32 settings_serial, id;
+};
+
+/* Where the reading of a VM's list of frames stands. */
+struct list_cursor {
+	__u64 frame, end;
+	__u64 pc; /* The pc of `frame`, in a list whose frames hold their callers' pcs. */
+};
+
+struct scratch {
+	__u64 thread_pointer;
+	__u64 first_stack_end; /* Where the stack of the process's first thread ends. */
+	__u64 window_start, window[WINDOW_SIZE / sizeof(__u64)];
+	struct cached_rule cached_rules[CACHED_RULES];
+	__u32 settings_serial; /* As the tick began. */
+	struct walk_state walk;
+	struct listed_frame list[MAX_LISTED_FRAMES];
+	struct list_cursor cursor;
+
+	struct sample_record record;
+	union {
+		__u8 tail[MAX_FRAMES_SIZE + MAX_LIST_SIZE + MAX_COPY_SIZE];
+		/* These are done with before the tail is written. */
+		struct {
+			struct function_record function;
+			__u8 parts[(1 + VM_FUNCTION_PARTS) * MAX_PART_SIZE];
+		};
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+/* Shows the verifier a bound that holds by construction. */
+static __always_inline __u64 at_most(__u64 value, __u64 limit)
+{
+	barrier_var(value);
+	if (value > limit)
+		value = limit;
+	barrier_var(value);
+	return value;
+}
+
+/* A thread's own data lies just above its stack, and the first thread's arguments above its. */
+static __u64 stack_end(const struct scratch *scratch, __u64 sp)
+{
+	__u64 thread_data = scratch->thread_pointer, arguments = scratch->first_stack_end;
+
+	if (thread_data > sp && (thread_data < arguments || arguments < sp))
+		return thread_data;
+	return arguments > sp ? arguments : ~0ULL;
+}

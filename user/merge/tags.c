@@ -1,0 +1,174 @@
+#include "user/merge/tags.h"
+
+#include "user/merge/frame_repair.h"
+
+/* Where a VM has no exit frame, its own machine code is what shows where it was left. */
+static bool belongs_to(const struct trace *trace, uint32_t index,
+		       const struct vm_reading_view *view)
+{
+	const struct site *site = trace_code_at(trace, index);
+
+	if (!site)
+		return trace_is_boundary(trace, index) && trace->frames[index].vm == view->index;
+	if (!site->is_managed || view->reading->exit_fp)
+		return false;
+	/* Two VMs with chains may both claim generated code, and a site names only the first. */
+	return site->vm == view->index || site->vm == NO_VM ||
+	       (view->has_chain &&
+		(vm_set_descriptors(trace->vms)[site->vm].chain.flags & VM_HAS_CHAIN));
+}
+
+/* Returns the trace's count if the VM has no frame in it. */
+static uint32_t first_frame_of(const struct trace *trace, const struct vm_reading_view *view)
+{
+	uint32_t index = 0;
+
+	while (index < trace->count && !belongs_to(trace, index, view))
+		index++;
+	return index;
+}
+
+static struct vm_reading_view *innermost_of(const struct trace *trace,
+					    struct vm_reading_view *views)
+{
+	struct vm_reading_view *innermost = NULL;
+
+	for (struct vm_reading_view *view = views; view < views + MAX_VMS; view++) {
+		if (view->vm &&
+		    (!innermost || first_frame_of(trace, view) < first_frame_of(trace, innermost)))
+			innermost = view;
+	}
+	return innermost;
+}
+
+static void add_to_run(const struct trace *trace, const struct site *site,
+		       struct vm_native_run *run)
+{
+	bool has_name = site->function.end && site->frame != NO_FRAME;
+
+	run->frames[run->count].address = site->address;
+	run->frames[run->count++].name =
+		has_name ? profile_frame_at(sites_naming(trace->sites)->profile, site->frame)->name
+			 : NULL;
+}
+
+/* The run is the frames before `end`. */
+static struct vm_native_run native_run(const struct trace *trace, uint32_t end)
+{
+	struct vm_native_run run = { 0 };
+
+	for (; end > !trace->leaf_is_interpreter && run.count < MAX_NATIVE_RUN; end--) {
+		const struct site *site = trace_code_at(trace, end - 1);
+
+		if (!site)
+			return run;
+		add_to_run(trace, site, &run);
+	}
+	run.reaches_leaf = trace->leaf && run.count < MAX_NATIVE_RUN;
+	if (run.reaches_leaf && !trace->leaf_is_interpreter && !trace->leaf->is_managed)
+		add_to_run(trace, trace->leaf, &run);
+	return run;
+}
+
+static void refine(struct vm_reading_view *view, struct vm_native_run run)
+{
+	if (view->vm->adapter->refine)
+		view->vm->adapter->refine(view->vm, &run, &view->activity);
+}
+
+/* A tag that cannot be trusted is left out, as a wrong one is worse than none. */
+static struct vm_labels insert_tag(struct trace *trace, uint32_t index,
+				   const struct vm_reading_view *view)
+{
+	const struct vm_activity *activity = &view->activity;
+	struct vm_labels labels = { view->vm->name };
+
+	if (!vm_set_trusts_tags(trace->vms, view->index))
+		return labels;
+	labels.tag = activity->tag;
+	if (activity->kind == VM_RUNS_ENTRY && activity->entry_address)
+		labels.entry = site_entry_name(trace->sites, activity);
+	if (activity->kind != VM_RUNS_MANAGED_CODE)
+		trace_insert(trace, index, (struct trace_frame){ TRACE_TAG, .tag = labels.tag });
+	if (labels.entry)
+		trace_insert(trace, index, (struct trace_frame){ TRACE_TAG, .tag = labels.entry });
+	return labels;
+}
+
+static struct vm_labels tag_native_leaf(struct trace *trace, struct vm_reading_view *view)
+{
+	bool has_exit_frame = view->reading->exit_fp, is_cut = false;
+	uint32_t end = !trace->leaf_is_interpreter;
+
+	while (end < trace->count && !trace_is_boundary(trace, end) &&
+	       !belongs_to(trace, end, view)) {
+		if (trace_is_believable(trace, end)) {
+			end++;
+			continue;
+		}
+		/* After a call with no exit frame, junk is to be expected, and is repaired below.
+		 */
+		if (!has_exit_frame && view->activity.kind != VM_WORKS)
+			break;
+		trace_drop_to_boundary(trace, end);
+		is_cut = true;
+	}
+	refine(view, is_cut ? (struct vm_native_run){ 0 } : native_run(trace, end));
+	check_tag(trace, view, end);
+	if (!has_exit_frame && end < trace->count && !trace_is_boundary(trace, end))
+		trace_repair_leaf_call(trace, end, &view->activity, view->has_chain);
+	return insert_tag(trace, end, view);
+}
+
+/* Managed code may still, or already, carry the tag of a call. It is not shown then. */
+static struct vm_labels label_managed_leaf(const struct trace *trace,
+					   const struct vm_reading_view *view)
+{
+	check_tag(trace, view, 0);
+	return (struct vm_labels){ view->vm->name, vm_set_trusts_tags(trace->vms, view->index)
+							   ? view->vm->managed_tag
+							   : NULL };
+}
+
+static struct vm_labels tag_innermost(struct trace *trace, struct vm_reading_view *view)
+{
+	const struct sample_record *record = trace->tick->record;
+	bool is_in_managed_code = trace->leaf && trace->leaf->is_managed;
+	uint64_t exit_fp = view ? view->reading->exit_fp : 0;
+
+	if (is_in_managed_code && !exit_fp && !record->is_32_bit)
+		trace_repair_managed_leaf(trace, view && view->has_chain);
+	else if (is_in_managed_code && exit_fp &&
+		 (record->user_fp == exit_fp || record->user_sp > exit_fp))
+		trace_repair_leaf_at_exit_frame(trace);
+	else if (view)
+		return tag_native_leaf(trace, view);
+	return view ? label_managed_leaf(trace, view) : (struct vm_labels){ 0 };
+}
+
+struct vm_labels trace_place_tags(struct trace *trace, struct vm_reading_view views[MAX_VMS])
+{
+	struct vm_reading_view *innermost = innermost_of(trace, views);
+
+	/* The first frame of a thread or a coroutine is often forged, so the root is taken on
+	 * trust. */
+	if (trace->end == WALK_AT_ROOT && trace_code_at(trace, trace->count - 1))
+		trace->frames[trace->count - 1].is_certain = true;
+
+	struct vm_labels labels = tag_innermost(trace, innermost);
+
+	for (uint32_t i = 0; i < trace->count; i++) {
+		if (!trace_is_believable(trace, i))
+			trace_drop_to_boundary(trace, i);
+	}
+	for (struct vm_reading_view *view = views; view < views + MAX_VMS; view++) {
+		uint32_t first =
+			view->vm && view != innermost ? first_frame_of(trace, view) : trace->count;
+
+		if (first == trace->count)
+			continue;
+		refine(view, native_run(trace, first));
+		insert_tag(trace, first, view);
+	}
+	return labels;
+}

@@ -1,0 +1,79 @@
+/*
+ * One sample's user stack as typed frames, leaf first. It is made from the tick, corrected in a few
+ * passes, and then named. No word from the target is in it, only the sites that the words led to.
+ */
+#pragma once
+
+#include "user/names/site_code.h"
+#include "user/source/tick.h"
+
+/* All that a record can hold, and room for tags and marks. */
+#define MAX_TRACE_FRAMES                                                                           \
+	(MAX_STACKMAP_FRAMES + MAX_WALKED_FRAMES + 2 * MAX_LISTED_FRAMES + STACK_TOP_WORDS +       \
+	 4 * MAX_VMS + 4)
+
+enum trace_kind {
+	TRACE_CODE,   /* Machine code, which is native or managed. */
+	TRACE_LISTED, /* A frame of a VM's list. */
+	TRACE_EXIT,   /* Here a VM's managed code was left. It gets no frame in the profile. */
+	TRACE_ANCHOR, /* The frame before this runs some listed frames, which are to take its place.
+		       */
+	TRACE_GAP,
+	TRACE_TAG,
+};
+
+struct trace_frame {
+	enum trace_kind kind;
+	uint8_t vm;
+	/* The address is known to be right. Any other came from the stack, and must follow a call.
+	 */
+	bool is_certain;
+	union {
+		struct site *site; /* NULL if the address is in no code. */
+		enum flaw flaw;
+		const char *tag;
+	};
+};
+
+struct trace {
+	const struct tick *tick;
+	struct sites *sites;
+	struct vm_set *vms;
+
+	struct site *leaf;	  /* NULL if the pc is in no known code. */
+	bool leaf_is_interpreter; /* It has no frame then, as the frames that it runs stand for it.
+				   */
+	enum walk_end end;
+	bool is_cut; /* Frames that could not be believed were dropped, up to the root. */
+	uint32_t count;
+	struct trace_frame frames[MAX_TRACE_FRAMES];
+};
+
+/* Starts with the tick's leaf. */
+void trace_begin(struct trace *trace, const struct tick *tick, struct sites *sites,
+		 struct vm_set *vms);
+/* Appends the frames of the tick's walk. */
+void trace_add_walk(struct trace *trace);
+/* Makes a frame for the call that returns to `address`. */
+struct trace_frame trace_call(const struct trace *trace, uint64_t address);
+
+void trace_insert(struct trace *trace, uint32_t index, struct trace_frame frame);
+void trace_append(struct trace *trace, struct trace_frame frame);
+/* Removes up to `count` frames. */
+void trace_remove(struct trace *trace, uint32_t index, uint32_t count);
+
+static inline struct trace_frame trace_gap(enum flaw flaw)
+{
+	return (struct trace_frame){ TRACE_GAP, .flaw = flaw };
+}
+
+/* Returns NULL past the end, or if the frame is not one of machine code. */
+struct site *trace_code_at(const struct trace *trace, uint32_t index);
+bool trace_is_managed(const struct trace *trace, uint32_t index);
+/* Whether the frame is at a place that a VM vouches for, and does not rest on those before it. */
+bool trace_is_boundary(const struct trace *trace, uint32_t index);
+
+/* An address is believed only if it is code that a call returns to. */
+bool trace_is_believable(const struct trace *trace, uint32_t index);
+/* Replaces the frames from `index` up to the next boundary with a gap, or cuts the trace there. */
+void trace_drop_to_boundary(struct trace *trace, uint32_t index);

@@ -1,0 +1,10 @@
+/* The code source for a process's jitdump, kept at the state that the file had at each tick. */
+#pragma once
+
+#include "user/names/code_source.h"
+#include "user/names/late_names.h"
+
+struct code_source *jitdump_source_new(const struct identity *identity, const struct vm_set *vms,
+				       struct budget *budget, struct late_names *late);
+/* A VM maps its dump as code, for no reason but to be noticed. */
+void jitdump_source_notice(struct code_source *source, const struct mapping_report *mapping);

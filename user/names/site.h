@@ -1,0 +1,23 @@
+/* A site is what one address of a program means, at the time of the tick at hand. */
+#pragma once
+
+#include "user/vms/vm_set.h"
+
+struct site {
+	uint64_t address;
+	frame_id frame;	      /* It may be NO_FRAME. */
+	struct span function; /* It is empty if the bounds are unknown. */
+	bool is_managed;
+	int vm; /* The index of the VM whose code it is, or NO_VM. */
+	/* What it proves about the thread, for the VM at that index; or NULL. */
+	const struct vm_witness *witness;
+	int witness_vm;
+
+	/* site_code.h keeps its answers here. */
+	struct site_code {
+		bool has_shape, has_rule_answer, has_file_answer, has_memory_answer;
+		struct frame_shape shape;
+		bool has_vm_rule, ends_call_in_file, ends_call_in_memory;
+		const char *entry_name;
+	} code;
+};

@@ -1,0 +1,102 @@
+#include "user/names/site_frame.h"
+
+#include <inttypes.h>
+
+#include "user/names/spelling.h"
+
+static char *name_by_offset(const struct mapping *mapping, uint64_t address)
+{
+	if (!mapping || !*mapping->report.path)
+		return g_strdup(UNKNOWN_FRAME);
+
+	g_autofree char *file = g_path_get_basename(mapping->report.path);
+
+	return g_strdup_printf("%s+0x%" PRIx64, file,
+			       address - mapping->report.span.start + mapping->report.file_offset);
+}
+
+static frame_id frame_in_file(const struct naming *naming, const struct finding *finding,
+			      const struct site *site)
+{
+	const struct mapping *mapping = finding->mapping;
+	struct binary *binary = mapping->code.binary;
+	const struct vm *vm = vm_set_at(naming->vms, site->vm);
+	const struct vm_adapter *adapter = vm ? vm->adapter : NULL;
+	const struct code_info *info = finding->info;
+	g_autofree char *name = NULL;
+
+	if (!finding->source)
+		name = name_by_offset(mapping, site->address);
+	else if (finding->source->form == NAME_OF_SYMBOL)
+		name = spell_symbol(adapter, binary, info->places[info->place_count - 1].function);
+	else
+		name = g_strdup(info->places[info->place_count - 1].function);
+
+	if (!finding->source && vm && !binary_has_all_symbols(binary) &&
+	    !binary_awaited_file(binary))
+		profile_say(
+			naming->profile->notes,
+			"%s is stripped. To name its code, pass the folder of its debug file with --symbols.",
+			mapping->report.path);
+	return file_frames_add(naming->file_frames, mapping, site->address, name, adapter);
+}
+
+static frame_id frame_outside_files(const struct naming *naming, const struct finding *finding,
+				    const struct site *site)
+{
+	g_autofree char *place =
+		finding->source ? NULL : name_by_offset(finding->mapping, site->address);
+	struct frame frame = { place, site->is_managed ? FRAME_MANAGED : FRAME_NATIVE };
+
+	if (finding->source)
+		frame = spell_frame(naming->profile, naming->vms, finding->info,
+				    finding->source->form);
+	if (!frame.name)
+		return NO_FRAME;
+	if (finding->may_be_corrected)
+		return late_names_await_record(naming->late, site->address, frame);
+	/* Some VMs buffer their perf map, or write it only when asked. */
+	if (!finding->source && finding->mapping)
+		return late_names_await_line(naming->late, site->address, frame);
+	return profile_frame(naming->profile, frame);
+}
+
+static void find_witness(const struct naming *naming, struct site *site)
+{
+	const char *name = profile_frame_at(naming->profile, site->frame)->name;
+
+	for (int i = 0; vm_set_at(naming->vms, i); i++) {
+		const struct vm *vm = vm_set_at(naming->vms, i);
+
+		for (const struct vm_witness *witness = vm->adapter->witnesses;
+		     witness && witness->function; witness++) {
+			if (span_contains(vm->binary.image, site->address) &&
+			    g_str_has_prefix(name, witness->function)) {
+				site->witness = witness;
+				site->witness_vm = i;
+			}
+		}
+	}
+}
+
+struct site site_of_finding(const struct naming *naming, const struct finding *finding)
+{
+	const struct code_query *query = finding->query;
+	bool is_in_file = finding->mapping && finding->mapping->code.binary;
+	bool is_in_code_map = finding->source && finding->source->form == NAME_IN_CODE_MAP;
+	struct site site = {
+		.address = query->address,
+		.function = finding->source ? finding->info->span : (struct span){ 0 },
+		.vm = query->is_listed ? NO_VM : vm_set_owner(naming->vms, query->address),
+	};
+
+	/* In a file, a code map's entry may be a native function that a stripped VM has named. */
+	site.is_managed = site.vm != NO_VM || query->is_listed || (is_in_code_map && !is_in_file);
+	if (is_in_file && !is_in_code_map) {
+		site.frame = frame_in_file(naming, finding, &site);
+		find_witness(naming, &site);
+	} else {
+		site.frame = frame_outside_files(naming, finding, &site);
+	}
+	return site;
+}

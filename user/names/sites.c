@@ -1,0 +1,164 @@
+/*
+ * A cached site holds while nothing that it depends on has changed: the mappings, the VMs, and the
+ * sources up to the one that named it. After any such change the sources are asked again. That is
+ * cheap, and if they give the same generation of code the site stays as it is.
+ */
+#include "user/names/sites.h"
+
+#include "user/names/spelling.h"
+
+/* Past this, the cache starts afresh. */
+#define MAX_SITES 262144
+
+/* What a site was made from. */
+struct origin {
+	uint64_t mapping, vms, slice, code;
+	uint64_t source; /* Its index, or MAX_CODE_SOURCES if none knew the address. */
+};
+
+struct cached_site {
+	struct code_query query; /* The key, but for its time. */
+	struct site site;
+	struct origin origin;
+	uint64_t changes;
+};
+
+struct sites {
+	struct naming naming;
+	struct code_source *sources[MAX_CODE_SOURCES];
+	GHashTable *cache;
+	uint64_t time;
+	/* How many changes a site has seen, by the index of the source that named it. */
+	uint64_t changes[MAX_CODE_SOURCES + 1];
+};
+
+static unsigned hash_query(const void *key)
+{
+	const struct code_query *query = key;
+	uint64_t mixed = query->address + query->function.serial * 0x9e3779b1ULL;
+
+	for (int i = 0; i < VM_SLOTS; i++)
+		mixed = mixed * 31 + query->slots[i];
+	return mixed ^ mixed >> 32;
+}
+
+static gboolean equal_queries(const void *left, const void *right)
+{
+	const struct code_query *a = left, *b = right;
+
+	return a->address == b->address && a->is_listed == b->is_listed &&
+	       !memcmp(&a->function, &b->function, sizeof(a->function)) &&
+	       !memcmp(a->slots, b->slots, sizeof(a->slots));
+}
+
+struct sites *sites_new(struct naming naming, struct code_source *const sources[MAX_CODE_SOURCES])
+{
+	struct sites *sites = g_new(struct sites, 1);
+
+	*sites = (struct sites){ naming, .cache = g_hash_table_new_full(hash_query, equal_queries,
+									g_free, NULL) };
+	memcpy(sites->sources, sources, sizeof(sites->sources));
+	return sites;
+}
+
+void sites_free(struct sites *sites)
+{
+	g_hash_table_unref(sites->cache);
+	g_free(sites);
+}
+
+void sites_forget(struct sites *sites)
+{
+	g_hash_table_remove_all(sites->cache);
+}
+
+void sites_move_to(struct sites *sites, uint64_t time)
+{
+	uint64_t changes = address_space_generation(sites->naming.space) +
+			   vm_set_generation(sites->naming.vms);
+
+	for (int i = 0; i < MAX_CODE_SOURCES; i++)
+		sites->changes[i] = changes += sites->sources[i]->changes;
+	sites->changes[MAX_CODE_SOURCES] = changes;
+	sites->time = time;
+	if (g_hash_table_size(sites->cache) > MAX_SITES)
+		sites_forget(sites);
+}
+
+static struct origin ask_sources(struct sites *sites, struct finding *finding,
+				 struct code_info *info)
+{
+	const struct mapping *mapping = finding->mapping;
+	struct origin origin = { mapping ? mapping->serial : 0,
+				 vm_set_generation(sites->naming.vms) };
+
+	for (; origin.source < MAX_CODE_SOURCES; origin.source++) {
+		struct code_source *source = sites->sources[origin.source];
+
+		if (source->is_behind && mapping && !mapping->code.binary)
+			origin.slice = late_names_slice(sites->naming.late);
+		if (source->find(source, finding->query, info)) {
+			finding->source = source;
+			origin.code = info->generation;
+			break;
+		}
+	}
+	finding->may_be_corrected = origin.slice;
+	return origin;
+}
+
+struct site *sites_find(struct sites *sites, struct code_query query)
+{
+	struct cached_site *cached = g_hash_table_lookup(sites->cache, &query);
+
+	if (cached && cached->changes == sites->changes[cached->origin.source])
+		return &cached->site;
+	query.time = sites->time;
+
+	struct code_info info;
+	struct finding finding = { &query,
+				   query.is_listed
+					   ? NULL
+					   : address_space_find(sites->naming.space, query.address),
+				   .info = &info };
+	struct origin origin = ask_sources(sites, &finding, &info);
+
+	if (!finding.mapping && !finding.source && !query.is_listed)
+		return NULL;
+	if (!cached) {
+		cached = g_new(struct cached_site, 1);
+		*cached = (struct cached_site){ query, .origin.source = UINT64_MAX };
+		g_hash_table_add(sites->cache, cached);
+	}
+	if (memcmp(&cached->origin, &origin, sizeof(origin)) != 0)
+		cached->site = site_of_finding(&sites->naming, &finding);
+	cached->origin = origin;
+	cached->changes = sites->changes[origin.source];
+	return &cached->site;
+}
+
+struct site *sites_at(struct sites *sites, uint64_t address)
+{
+	return sites_find(sites, (struct code_query){ address });
+}
+
+const char *sites_name_in_code_map(struct sites *sites, uint64_t address)
+{
+	struct code_query query = { address, sites->time };
+	struct code_info info;
+
+	for (int i = 0; i < MAX_CODE_SOURCES; i++) {
+		struct code_source *source = sites->sources[i];
+
+		if (source->form == NAME_IN_CODE_MAP && source->find(source, &query, &info))
+			return spell_frame(sites->naming.profile, sites->naming.vms, &info,
+					   source->form)
+				.name;
+	}
+	return NULL;
+}
+
+const struct naming *sites_naming(const struct sites *sites)
+{
+	return &sites->naming;
+}

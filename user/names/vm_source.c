@@ -1,0 +1,123 @@
+#include "user/names/vm_source.h"
+
+#define MAX_FUNCTIONS 32768
+
+struct vm_source {
+	struct code_source source;
+	struct machine *machine;
+	const struct vm_set *vms;
+	struct budget *budget;
+	GHashTable *functions; /* Of struct code_entry, by struct function_key. NULL until there is
+				  one. */
+	GQueue keys;	       /* The oldest is first. */
+	bool has_missed;       /* Some function was asked for before its copy came. */
+};
+
+static unsigned hash_key(const void *item)
+{
+	const struct function_key *key = item;
+
+	return key->address + key->serial * 0x9e3779b1;
+}
+
+static gboolean equal_keys(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct function_key));
+}
+
+static struct code_entry *read_function(const struct vm_source *self,
+					const struct function_record *record)
+{
+	struct vm_function_copy copy = { .address = record->key.address };
+	const uint8_t *part = (const uint8_t *)(record + 1);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(copy.parts); part += record->sizes[i++]) {
+		copy.parts[i] = part;
+		copy.sizes[i] = record->sizes[i];
+	}
+	for (int i = 0; vm_set_at(self->vms, i); i++) {
+		const struct vm *vm = vm_set_at(self->vms, i);
+
+		if (record->key.vm_id && vm_set_id(self->vms, i) == record->key.vm_id &&
+		    vm->adapter->read_function)
+			return vm->adapter->read_function(vm, &copy);
+	}
+	return NULL;
+}
+
+/* The next tick that meets the function will send it again. */
+static void forget_oldest(struct vm_source *self)
+{
+	struct function_key *oldest = g_queue_pop_head(&self->keys);
+
+	self->machine->tell(self->machine, MAP_OF_SENT_FUNCTIONS, oldest, NULL);
+	g_hash_table_remove(self->functions, oldest);
+}
+
+void vm_source_add_function(struct code_source *source, const struct function_record *record)
+{
+	struct vm_source *self = (struct vm_source *)source;
+
+	if (!self->functions)
+		self->functions =
+			g_hash_table_new_full(hash_key, equal_keys, g_free, code_entry_release);
+
+	struct code_entry *entry = g_hash_table_contains(self->functions, &record->key)
+					   ? NULL
+					   : read_function(self, record);
+
+	if (entry && code_entry_charge(entry, self->budget))
+		g_clear_pointer(&entry, code_entry_release);
+	if (!entry)
+		return;
+	g_queue_push_tail(&self->keys, g_memdup2(&record->key, sizeof(record->key)));
+	g_hash_table_insert(self->functions, g_queue_peek_tail(&self->keys), entry);
+	if (self->keys.length > MAX_FUNCTIONS)
+		forget_oldest(self);
+	source->changes += self->has_missed;
+	self->has_missed = false;
+}
+
+static bool find_copied(struct vm_source *self, const struct code_query *query,
+			struct code_info *info)
+{
+	const struct code_entry *entry =
+		self->functions ? g_hash_table_lookup(self->functions, &query->function) : NULL;
+
+	self->has_missed |= !entry;
+	return code_entry_describe(entry, query->address, info);
+}
+
+static bool find(struct code_source *source, const struct code_query *query, struct code_info *info)
+{
+	struct vm_source *self = (struct vm_source *)source;
+
+	if (query->function.address)
+		return find_copied(self, query, info);
+	for (int i = 0; vm_set_at(self->vms, i); i++) {
+		struct vm *vm = vm_set_at(self->vms, i);
+
+		if (vm->adapter->find_code && vm->adapter->find_code(vm, query, info))
+			return true;
+	}
+	return false;
+}
+
+static void free_source(struct code_source *source)
+{
+	struct vm_source *self = (struct vm_source *)source;
+
+	g_queue_clear(&self->keys);
+	g_clear_pointer(&self->functions, g_hash_table_unref);
+	g_free(self);
+}
+
+struct code_source *vm_source_new(struct machine *machine, const struct vm_set *vms,
+				  struct budget *budget)
+{
+	struct vm_source self = {
+		{ NAME_IS_FINAL, .find = find, .free = free_source }, machine, vms, budget
+	};
+
+	return g_memdup2(&self, sizeof(self));
+}

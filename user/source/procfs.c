@@ -1,0 +1,147 @@
+#include "user/source/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "user/base/clock.h"
+
+#define NAME_KEY "Name:\t"
+
+enum stat_field {
+	START_TIME = 22,
+	START_CODE = 26,
+	END_CODE,
+	START_STACK
+};
+
+static char *read_text(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	char *text;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? g_steal_pointer(&text) : NULL;
+}
+
+/* Once the main thread has exited, only the other threads' folders show the process's memory. */
+static pid_t live_thread(pid_t pid)
+{
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
+
+	if (!access(root, F_OK))
+		return pid;
+
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+
+	for (const char *name; threads && (name = g_dir_read_name(threads));) {
+		pid_t thread = (pid_t)strtol(name, NULL, 10);
+
+		if (thread != pid)
+			return thread;
+	}
+	return pid;
+}
+
+int procfs_open(pid_t pid, const char *name, int flags)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", live_thread(pid), name);
+	int fd = open(path, flags | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* The last number on a line of /proc/PID/status, or -1; `key` begins with a newline. */
+static long last_number(const char *status, const char *key)
+{
+	const char *line = strstr(status, key);
+	const char *tab = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
+
+	return tab ? strtol(tab, NULL, 10) : -1;
+}
+
+int procfs_parse_status(const char *text, struct process_status *status)
+{
+	*status = (struct process_status){
+		.pid = (pid_t)last_number(text, "\nTgid:"),
+		.inner_pid = (pid_t)last_number(text, "\nNStgid:"),
+		.user = last_number(text, "\nUid:"), /* the one that files are made with */
+	};
+	if (g_str_has_prefix(text, NAME_KEY))
+		g_strlcpy(status->name, text + strlen(NAME_KEY),
+			  MIN(strcspn(text + strlen(NAME_KEY), "\n") + 1, COMM_SIZE));
+	return status->pid > 0 ? 0 : -EBADMSG;
+}
+
+int procfs_status(pid_t pid, struct process_status *status)
+{
+	g_autofree char *text = read_text(pid, "status");
+
+	return text ? procfs_parse_status(text, status) : -ESRCH;
+}
+
+/* "start-end perms offset device inode   path" */
+bool procfs_parse_mapping(char *line, struct mapping_report *mapping)
+{
+	const char *permissions = strchr(line, ' ');
+
+	/* Most lines are not of code, and are passed over before anything is allocated. */
+	if (!permissions || strnlen(permissions, 4) < 4 || permissions[3] != 'x')
+		return false;
+
+	g_auto(GStrv) fields = g_strsplit(g_strchomp(line), " ", 6);
+	char *dash;
+
+	if (g_strv_length(fields) < 5)
+		return false;
+	mapping->span.start = strtoull(fields[0], &dash, 16);
+	mapping->span.end = *dash ? strtoull(dash + 1, NULL, 16) : 0;
+	mapping->file_offset = strtoull(fields[2], NULL, 16);
+	mapping->inode = strtoull(fields[4], NULL, 10);
+	mapping->path = fields[5] ? line + strlen(line) - strlen(g_strchug(fields[5])) : "";
+	return mapping->span.start < mapping->span.end;
+}
+
+/* Fields count from one. The second is the process's name, which may hold anything. */
+uint64_t procfs_parse_stat(const char *text, unsigned field)
+{
+	const char *at = strrchr(text, ')');
+
+	for (unsigned i = 2; at && i < field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t procfs_start_time(pid_t pid)
+{
+	g_autofree char *text = read_text(pid, "stat");
+	int64_t ticks = text ? (int64_t)procfs_parse_stat(text, START_TIME) : 0;
+
+	return clock_to_monotonic(CLOCK_BOOTTIME, ticks * (SECOND / sysconf(_SC_CLK_TCK)));
+}
+
+uint64_t procfs_program(pid_t pid)
+{
+	g_autofree char *text = read_text(live_thread(pid), "stat");
+
+	if (!text || !procfs_parse_stat(text, START_STACK))
+		return 0;
+	return program_fingerprint(procfs_parse_stat(text, START_CODE),
+				   procfs_parse_stat(text, END_CODE),
+				   procfs_parse_stat(text, START_STACK));
+}
+
+bool procfs_has_ended(pid_t pid)
+{
+	struct pollfd process = { .fd = pidfd_open(pid, 0), .events = POLLIN };
+
+	if (process.fd < 0)
+		return errno == ESRCH;
+
+	bool ended = poll(&process, 1, 0) > 0;
+
+	close(process.fd);
+	return ended;
+}

@@ -1,0 +1,17 @@
+/* Reads a process through /proc. Any of this may fail, as the process may be gone. */
+#pragma once
+
+#include "user/source/machine.h"
+
+/* Returns a descriptor of /proc/PID/NAME, or a negative errno. */
+int procfs_open(pid_t pid, const char *name, int flags);
+int procfs_status(pid_t pid, struct process_status *status);
+/* These two return zero on failure. The time is on the samples' clock. */
+uint64_t procfs_start_time(pid_t pid);
+uint64_t procfs_program(pid_t pid);
+bool procfs_has_ended(pid_t pid);
+
+/* Returns whether a line of /proc/PID/maps is one of code. The path then points into the line. */
+bool procfs_parse_mapping(char *line, struct mapping_report *mapping);
+int procfs_parse_status(const char *text, struct process_status *status);
+uint64_t procfs_parse_stat(const char *text, unsigned field);

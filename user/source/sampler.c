@@ -1,0 +1,332 @@
+/* Everything is held by descriptors alone, so it all goes when the profiler does. */
+#include "user/source/sampler.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "tick.skel.h"
+#include "user/base/log.h"
+#include "user/source/preflight.h"
+#include "user/source/refusal.h"
+#include "user/source/stackmap.h"
+
+#define MIN_RING_SIZE (4 * 1024 * 1024)
+#define MAX_RING_SIZE (64 * 1024 * 1024)
+/* Ticks can come faster than they are copied, so a batch ends at this size. */
+#define MAX_BATCH_SIZE (16 * 1024 * 1024)
+#define TYPICAL_RECORD_SIZE 512
+#define RING_NANOSECONDS 1000000000ULL
+
+struct sampler {
+	struct tick_bpf *bpf;
+	struct ring_buffer *ring;
+	struct rule_arena *arena;
+	struct stackmaps *stackmaps;
+	struct clocks *clocks;
+	GPtrArray *batch; /* The records that have left the ring for the next batch. */
+	size_t batch_size;
+	bool was_emptied; /* The last batch held all that was in the ring. */
+};
+
+static int print_libbpf_message(enum libbpf_print_level level, const char *format,
+				va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static int run_once(const struct bpf_program *program, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+}
+
+static uint32_t ring_size(uint64_t period)
+{
+	uint64_t wanted =
+		RING_NANOSECONDS / period * sysconf(_SC_NPROCESSORS_ONLN) * TYPICAL_RECORD_SIZE;
+	uint32_t size = MIN_RING_SIZE;
+
+	while (size < wanted && size < MAX_RING_SIZE)
+		size *= 2;
+	return size;
+}
+
+static int load(struct sampler *sampler, const struct sampler_options *options)
+{
+	uint32_t max_frames = MIN(kernel_setting("perf_event_max_stack", MAX_STACKMAP_FRAMES),
+				  MAX_STACKMAP_FRAMES);
+	struct tick_bpf *bpf = sampler->bpf = tick_bpf__open();
+
+	if (!bpf)
+		return -errno;
+	bpf->rodata->unwinds_by_rules = !options->follows_frame_pointers;
+	bpf->rodata->period = options->period;
+	bpf->rodata->scope = options->scope;
+	bpf->rodata->includes_idle = options->includes_idle;
+	bpf->rodata->filters_cgroup = options->cgroup_path;
+	g_strlcpy((char *)bpf->rodata->wanted_name, options->process_name ?: "", COMM_SIZE);
+	bpf->rodata->stackmap_bytes = max_frames * sizeof(__u64);
+
+	bpf_map__set_value_size(bpf->maps.stackmap0, bpf->rodata->stackmap_bytes);
+	bpf_map__set_value_size(bpf->maps.stackmap1, bpf->rodata->stackmap_bytes);
+	bpf_map__set_max_entries(bpf->maps.scratches, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
+	bpf_map__set_max_entries(bpf->maps.samples, ring_size(options->period));
+
+	int err = tick_bpf__load(bpf) ?: run_once(bpf->progs.identify_loader, 0);
+
+	if (err)
+		return err;
+
+	void *arena = mmap(NULL, sizeof(*sampler->arena), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(bpf->maps.arena), 0);
+
+	if (arena == MAP_FAILED)
+		return -errno;
+	sampler->arena = arena;
+	sampler->clocks =
+		clocks_new(bpf->progs.vmprof_tick, options->period, options->includes_idle);
+	sampler->stackmaps = stackmaps_new(
+		(int[]){ bpf_map__fd(bpf->maps.stackmap0), bpf_map__fd(bpf->maps.stackmap1) },
+		max_frames, &bpf->bss->active_stackmap);
+	return 0;
+}
+
+static int keep_record(void *context, void *record, size_t size)
+{
+	struct sampler *sampler = context;
+	const struct record_header *header = record;
+
+	if (header->kind == RECORD_SAMPLE)
+		stackmaps_note_use(sampler->stackmaps, record);
+	g_ptr_array_add(sampler->batch, event_new(record, size));
+	sampler->batch_size += size;
+	/* An error stops libbpf, which still takes this record from the ring. */
+	return sampler->batch_size < MAX_BATCH_SIZE ? 0 : -ENOBUFS;
+}
+
+/* Takes a folder, or a path as /proc/PID/cgroup shows it. */
+static int open_cgroup(const char *path)
+{
+	static const char *const roots[] = { "", "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
+		g_autofree char *folder = g_build_filename(roots[i], path, NULL);
+		int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		struct statfs system;
+
+		if (fd >= 0 && !fstatfs(fd, &system) && system.f_type == CGROUP2_SUPER_MAGIC)
+			return fd;
+		if (fd >= 0)
+			close(fd);
+	}
+	return log_error(
+		ENOENT,
+		"%s is not a cgroup v2; give its folder, or the path after 0:: in /proc/PID/cgroup",
+		path);
+}
+
+static int narrow_to_cgroup(struct sampler *sampler, const char *path)
+{
+	int fd = open_cgroup(path), first = 0;
+
+	if (fd < 0)
+		return fd;
+
+	int err = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.wanted_cgroup), &first, &fd,
+				      BPF_ANY);
+
+	close(fd);
+	return err ? log_error(-err, "cannot filter by cgroup %s: %s", path, strerror(-err)) : 0;
+}
+
+int sampler_new(const struct sampler_options *options, struct sampler **out)
+{
+	struct sampler *sampler = g_new(struct sampler, 1);
+
+	*sampler = (struct sampler){ .batch = g_ptr_array_new_with_free_func(g_free) };
+	libbpf_set_print(options->verbose ? print_libbpf_message : NULL);
+
+	int err = load(sampler, options);
+
+	if (!err) {
+		sampler->ring = ring_buffer__new(sampler_fd(sampler), keep_record, sampler, NULL);
+		err = sampler->ring ? 0 : -errno;
+	}
+	if (err)
+		explain_refused_program(err);
+	else if (options->includes_idle && sampler->bpf->bss->loader_pid_level)
+		err = log_error(
+			EINVAL,
+			"idle time belongs to no PID namespace but the host's; leave out --idle");
+	else if (options->cgroup_path)
+		err = narrow_to_cgroup(sampler, options->cgroup_path);
+	if (err)
+		sampler_free(sampler);
+	else
+		*out = sampler;
+	return err;
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	clocks_free(sampler->clocks);
+	g_ptr_array_unref(sampler->batch);
+	ring_buffer__free(sampler->ring);
+	stackmaps_free(sampler->stackmaps);
+	if (sampler->arena)
+		munmap(sampler->arena, sizeof(*sampler->arena));
+	tick_bpf__destroy(sampler->bpf);
+	g_free(sampler);
+}
+
+struct sampling sampler_sampling(const struct sampler *sampler)
+{
+	const struct tick_bpf__rodata *constants = sampler->bpf->rodata;
+
+	return (struct sampling){
+		.period = constants->period,
+		.scope = constants->scope,
+		.max_chain_frames = constants->stackmap_bytes / sizeof(__u64),
+		.is_narrowed = constants->filters_cgroup || constants->wanted_name[0],
+		.unwinds_by_rules = constants->unwinds_by_rules,
+	};
+}
+
+struct rule_arena *sampler_arena(const struct sampler *sampler)
+{
+	return sampler->arena;
+}
+
+int sampler_add_target(struct sampler *sampler, pid_t pid)
+{
+	int err = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid, &(__u8){ 1 },
+				      BPF_ANY);
+
+	return err ? log_error(-err, "cannot sample process %d: %s", pid, strerror(-err)) : 0;
+}
+
+void sampler_remove_target(struct sampler *sampler, pid_t pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.targets), &pid);
+}
+
+int sampler_update(struct sampler *sampler, enum tick_map map, const void *key, const void *value)
+{
+	const struct bpf_map *maps[] = {
+		[MAP_OF_SETTINGS] = sampler->bpf->maps.settings,
+		[MAP_OF_CHUNKS] = sampler->bpf->maps.chunks,
+		[MAP_OF_SENT_FUNCTIONS] = sampler->bpf->maps.sent_functions,
+	};
+	int fd = bpf_map__fd(maps[map]);
+
+	return value ? bpf_map_update_elem(fd, key, value, BPF_ANY) : bpf_map_delete_elem(fd, key);
+}
+
+struct clocks *sampler_clocks(const struct sampler *sampler)
+{
+	return sampler->clocks;
+}
+
+int sampler_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.samples);
+}
+
+void sampler_signal_next_tick(struct sampler *sampler)
+{
+	sampler->bpf->bss->loader_is_asleep = true;
+}
+
+/* Returns whether the ring was emptied. */
+static bool fill_batch(struct sampler *sampler)
+{
+	return sampler->batch_size < MAX_BATCH_SIZE && ring_buffer__consume(sampler->ring) >= 0;
+}
+
+bool sampler_make_room(struct sampler *sampler)
+{
+	fill_batch(sampler);
+	return sampler->batch->len;
+}
+
+bool sampler_read(struct sampler *sampler, GPtrArray *events)
+{
+	if (sampler->was_emptied)
+		stackmaps_recycle(sampler->stackmaps);
+	sampler->was_emptied = fill_batch(sampler);
+	events_sort(sampler->batch);
+	g_ptr_array_extend_and_steal(events, sampler->batch);
+	sampler->batch = g_ptr_array_new_with_free_func(g_free);
+	sampler->batch_size = 0;
+	return sampler->was_emptied;
+}
+
+static void add_loss(GPtrArray *events, const struct lost_key *key, uint64_t count)
+{
+	struct side_record record = { { 0, key->pid, EVENT_TICKS_LOST }, .lost_ticks = count };
+
+	if (count)
+		g_ptr_array_add(events, event_new_side(&record, key->process_name));
+}
+
+void sampler_take_losses(struct sampler *sampler, GPtrArray *events)
+{
+	int map = bpf_map__fd(sampler->bpf->maps.lost);
+	struct lost_key key;
+	__u64 count;
+
+	for (unsigned left = bpf_map__max_entries(sampler->bpf->maps.lost); left; left--) {
+		if (bpf_map_get_next_key(map, NULL, &key) ||
+		    bpf_map_lookup_and_delete_elem(map, &key, &count))
+			break;
+		add_loss(events, &key, count);
+	}
+	add_loss(events, &(struct lost_key){ 0 },
+		 __atomic_exchange_n(&sampler->bpf->bss->lost_anonymously, 0, __ATOMIC_RELAXED));
+}
+
+void sampler_watch_cpus(struct sampler *sampler)
+{
+	struct tick_bpf *bpf = sampler->bpf;
+
+	bpf->links.note_cpu_change = bpf_program__attach(bpf->progs.note_cpu_change);
+	if (!bpf->links.note_cpu_change && libbpf_num_possible_cpus() > 1)
+		log_line("CPUs that come online later, as after a suspend, will not be sampled: %s",
+			 strerror(errno));
+}
+
+bool sampler_take_cpu_change(struct sampler *sampler, int cpu)
+{
+	return __atomic_exchange_n(&sampler->bpf->bss->cpu_has_changed[cpu % MAX_CPUS], false,
+				   __ATOMIC_SEQ_CST);
+}
+
+ssize_t sampler_stack(struct sampler *sampler, unsigned stackmap, uint32_t id, __u64 *frames)
+{
+	return stackmaps_read(sampler->stackmaps, stackmap, id, frames);
+}
+
+ssize_t sampler_kernel_symbol(struct sampler *sampler, uint64_t address, char *name, size_t size)
+{
+	const char *found = sampler->bpf->bss->kernel_symbol;
+
+	if (run_once(sampler->bpf->progs.name_kernel_pc, address) || g_str_has_prefix(found, "0x"))
+		return -ENOENT;
+	size = strnlen(found, size);
+	memcpy(name, found, size);
+	return (ssize_t)size;
+}
+
+int sampler_cgroup_node(struct sampler *sampler, uint64_t id, struct cgroup_node *node)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.cgroup_nodes), &id, node);
+}

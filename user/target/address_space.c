@@ -1,0 +1,253 @@
+#include "user/target/address_space.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "vmmap/base/range_map.h"
+
+#define DELETED " (deleted)"
+#define VDSO "[vdso]"
+#define FIRST_RECHECK_SIZE 4096
+/* Going through one mapping takes as long as reading this many bytes. */
+#define COST_OF_MAPPING 256
+
+struct address_space {
+	struct machine *machine;
+	const struct identity *identity;
+	struct binary_cache *binaries;
+	struct budget *budget;
+	struct range_map *mappings;
+	struct range_map
+		*unopened; /* The same mappings, until address_space_open_next() takes them. */
+	uint64_t generation;
+	bool has_generated_code, is_over_limit;
+	size_t next_recheck_size;
+};
+
+static void clear_mapping(void *item)
+{
+	struct mapping *mapping = item;
+
+	g_free((char *)mapping->report.path);
+	mapped_code_release(mapping->code);
+}
+
+struct address_space *address_space_new(struct machine *machine, const struct identity *identity,
+					struct binary_cache *binaries, struct budget *budget,
+					const struct address_space *parent)
+{
+	struct address_space space = {
+		machine,
+		identity,
+		binaries,
+		budget,
+		.mappings =
+			parent ? range_map_copy(parent->mappings) : range_map_new(clear_mapping),
+		/* A fork has VMs of its own, so each of its files must be looked at again. */
+		.unopened =
+			parent ? range_map_copy(parent->mappings) : range_map_new(clear_mapping),
+		.has_generated_code = parent && parent->has_generated_code,
+		.next_recheck_size = FIRST_RECHECK_SIZE,
+	};
+
+	return g_memdup2(&space, sizeof(space));
+}
+
+void address_space_free(struct address_space *space)
+{
+	range_map_free(space->unopened);
+	range_map_free(space->mappings);
+	g_free(space);
+}
+
+const struct mapping *address_space_next(const struct address_space *space, uint64_t address,
+					 struct span *span)
+{
+	const struct range *range = range_map_next(space->mappings, address);
+
+	if (!range)
+		return NULL;
+	*span = range->span;
+	return range->value;
+}
+
+uint64_t address_space_generation(const struct address_space *space)
+{
+	return space->generation;
+}
+
+bool address_space_has_generated_code(const struct address_space *space)
+{
+	return space->has_generated_code;
+}
+
+bool address_space_is_over_limit(const struct address_space *space)
+{
+	return space->is_over_limit;
+}
+
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
+{
+	return range_map_find(space->mappings, address);
+}
+
+static char *display_path(const struct mapping_report *report)
+{
+	size_t length = strlen(report->path);
+
+	if (!report->inode && strcmp(report->path, VDSO) != 0)
+		return g_strdup("");
+	if (g_str_has_suffix(report->path, DELETED))
+		length -= strlen(DELETED);
+	return g_strndup(report->path, length);
+}
+
+/* An open file's inode number cannot have gone to another. */
+static bool shows_same(const struct mapping *old, const struct mapping_report *new)
+{
+	if (!*new->path || !*old->report.path)
+		return !*new->path && !*old->report.path;
+	return old->code.binary && object_is_unchanged(binary_object(old->code.binary)) &&
+	       old->report.inode == new->inode && !strcmp(old->report.path, new->path) &&
+	       old->report.span.start - old->report.file_offset ==
+		       new->span.start - new->file_offset;
+}
+
+static bool insert(struct address_space *space, const struct mapping_report *report)
+{
+	static uint64_t last_serial;
+	struct mapping mapping = { .report = *report, .serial = ++last_serial };
+	const struct range *old = range_map_next(space->mappings, report->span.start);
+	bool differs = false;
+
+	mapping.report.path = display_path(report);
+	/* A JIT that keeps its pages either writable or executable reports them over and over. */
+	if (old && old->span.start <= report->span.start && old->span.end >= report->span.end &&
+	    shows_same(old->value, &mapping.report)) {
+		clear_mapping(&mapping);
+		return false;
+	}
+	for (; old && old->span.start < report->span.end;
+	     old = range_map_next(space->mappings, old->span.end)) {
+		const struct mapping *before = old->value;
+		bool is_same = shows_same(before, &mapping.report);
+
+		differs |= !is_same;
+		mapping.replaces_file |= before->replaces_file || (!is_same && before->code.binary);
+	}
+
+	struct mapping *added = g_rc_box_dup(sizeof(mapping), &mapping);
+
+	space->generation++;
+	space->has_generated_code |= !*mapping.report.path && report->span.start <= INT64_MAX;
+	range_map_insert(space->mappings, report->span, added);
+	if (*mapping.report.path)
+		range_map_insert(space->unopened, report->span, g_rc_box_acquire(added));
+	else
+		range_map_remove(space->unopened, report->span);
+	return differs || *mapping.report.path;
+}
+
+static void insert_if_anonymous(void *context, const struct mapping_report *report)
+{
+	struct address_space *space = context;
+
+	if (!report->inode && strcmp(report->path, VDSO) != 0 &&
+	    range_map_size(space->mappings) < MAX_MAPPINGS)
+		insert(space, report);
+}
+
+size_t address_space_recheck_anonymous(struct address_space *space)
+{
+	struct span span = { 0 };
+
+	for (const struct mapping *mapping;
+	     (mapping = address_space_next(space, span.end, &span));) {
+		if (!*mapping->report.path)
+			range_map_remove(space->mappings, span);
+	}
+	space->generation++;
+
+	ssize_t listed = machine_list_code(space->machine, identity_pid(space->identity),
+					   insert_if_anonymous, space);
+
+	return MAX(listed, 0) + range_map_size(space->mappings) * COST_OF_MAPPING;
+}
+
+bool address_space_add(struct address_space *space, const struct mapping_report *report)
+{
+	if (report->span.start >= report->span.end)
+		return false;
+	if (range_map_size(space->mappings) >= space->next_recheck_size) {
+		address_space_recheck_anonymous(space);
+		space->next_recheck_size =
+			MAX(FIRST_RECHECK_SIZE, 2 * range_map_size(space->mappings));
+	}
+
+	space->is_over_limit |= range_map_size(space->mappings) >= MAX_MAPPINGS;
+	return !space->is_over_limit && insert(space, report);
+}
+
+static int open_file(struct address_space *space, struct mapping *mapping)
+{
+	const struct mapping_report *report = &mapping->report;
+
+	if (report->inode) {
+		int fd = identity_open_mapped_binary(space->identity, report);
+
+		if (fd < 0)
+			return fd;
+
+		int err = binary_cache_code(
+			space->binaries, fd,
+			span_shifted(report->span, report->file_offset - report->span.start),
+			space->budget, &mapping->code);
+
+		close(fd);
+		if (err)
+			return err;
+	} else if (*report->path && report->span.start > UINT32_MAX) {
+		/* A 32-bit process has another vDSO than the profiler. */
+		mapping->code = binary_cache_vdso(space->binaries);
+	}
+	if (mapping->code.binary) {
+		const struct segment *segment = mapping->code.segment;
+		uint64_t object_offset = report->file_offset - mapping->code.object_start;
+
+		mapping->bias = (report->span.start - object_offset) -
+				(segment->span.start - segment->file_offset);
+	}
+	return 0;
+}
+
+bool address_space_has_unopened_files(const struct address_space *space)
+{
+	return range_map_size(space->unopened);
+}
+
+uint64_t address_space_open_next(struct address_space *space)
+{
+	const struct range *next = range_map_next(space->unopened, 0);
+
+	if (!next)
+		return 0;
+
+	struct span span = next->span;
+	struct mapping *mapping = next->value;
+
+	/* A failure is not final, as a fork that shares the mapping may still live. */
+	if (!mapping->is_opened) {
+		mapping->open_error = open_file(space, mapping);
+		mapping->is_opened = !mapping->open_error;
+		space->generation++;
+	}
+	range_map_remove(space->unopened, span);
+	return span.end - 1;
+}
+
+int address_space_load_names(struct address_space *space, const struct mapping *mapping)
+{
+	struct object_place place = { identity_root(space->identity), mapping->report.path };
+
+	return binary_cache_load_names(space->binaries, mapping->code.binary, place);
+}

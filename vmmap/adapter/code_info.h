@@ -1,0 +1,34 @@
+/* The question that names code, and its answer, whichever source gives that. */
+#pragma once
+
+#include "bpf/record.h"
+#include "vmmap/base/span.h"
+
+#define MAX_INLINED_FUNCTIONS 32
+
+struct code_query {
+	uint64_t address;
+	uint64_t time; /* That of the tick. */
+	/* Set for a frame of a VM's list. Its address is then in no machine code. */
+	bool is_listed;
+	struct function_key function;
+	/* What the tick read from the frame, if its VM's descriptor asks for slots. */
+	uint64_t slots[VM_SLOTS];
+};
+
+/* A place in the source. The texts belong to the code source, and last until its next question. */
+struct code_place {
+	const char *function; /* It is empty for code that deserves no frame. */
+	const char *file;     /* It may be NULL. */
+	uint32_t line;
+};
+
+struct code_info {
+	struct span span; /* The function's code. It is empty if its bounds are unknown. */
+	/* Two answers of one source for one query are the same if their generations are. */
+	uint64_t generation;
+
+	/* The innermost inlined function comes first, and the one that the code is of last. */
+	struct code_place places[MAX_INLINED_FUNCTIONS];
+	unsigned place_count;
+};

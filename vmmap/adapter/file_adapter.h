@@ -1,0 +1,19 @@
+/* For a compiler whose programs are native code, but have tables and habits of their own. */
+#pragma once
+
+#include "bpf/rules.h"
+#include "vmmap/adapter/target.h"
+
+/* `name` lasts as long as the file. */
+typedef void function_fn(void *context, struct span span, const char *name);
+
+struct file_adapter {
+	bool (*recognise)(struct target_file *file);
+	/* Lists the functions of a file that was stripped of its symbols. */
+	void (*list_functions)(struct target_file *file, function_fn *report, void *context);
+	/*
+	 * Gives the rule for code that .eh_frame does not cover. `function` is NULL if it is
+	 * unknown, and `has_frame` is what the debug information or the instructions say.
+	 */
+	struct unwind_rule (*rule_for)(const char *function, bool has_frame);
+};

@@ -1,0 +1,72 @@
+#include "vmmap/adapter/vm.h"
+
+#include <elf.h>
+
+#include "vmmap/adapter/frame_ahead.h"
+
+#define PLAIN_WORD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@%"
+
+struct vm *vm_new(const struct vm_adapter *adapter, struct target *target,
+		  const struct target_mapping *binary)
+{
+	struct vm *vm = g_malloc0(adapter->size);
+
+	*vm = (struct vm){ adapter, target, *binary, adapter->name };
+	vm->binary.path = g_strdup(binary->path);
+	return vm;
+}
+
+void vm_free(struct vm *vm)
+{
+	if (vm->adapter->clear)
+		vm->adapter->clear(vm);
+	g_free((char *)vm->binary.path);
+	g_free(vm->description);
+	g_free(vm);
+}
+
+static bool knows_processor(const struct vm *vm)
+{
+	return !vm->adapter->reads_x86_code || processor.elf_machine == EM_X86_64;
+}
+
+int vm_attach(struct vm *vm)
+{
+	int err = knows_processor(vm)
+			  ? vm->adapter->attach(vm)
+			  : fail_because(&vm->problem, ENOTSUP, "it can be read only on x86-64");
+
+	if (!err)
+		vm->problem = NULL;
+	return err;
+}
+
+struct span vm_managed_code(const struct vm *vm, const struct target_mapping *mapping)
+{
+	if (vm->adapter->managed_code)
+		return vm->adapter->managed_code(vm, mapping);
+	return mapping->file ? (struct span){ 0 } : mapping->span;
+}
+
+struct frame_shape vm_frame_shape(const struct vm *vm, struct target *target, struct span function,
+				  uint64_t address, bool is_in_call)
+{
+	if (vm && vm->adapter->frame_shape && knows_processor(vm))
+		return vm->adapter->frame_shape(vm, function, address, is_in_call);
+	if (!function.end)
+		return (struct frame_shape){ OWN_FRAME_UNKNOWN };
+	return (struct frame_shape){ frame_ahead(target, function, address + is_in_call) };
+}
+
+char *vm_shell_words(char *const *words)
+{
+	GString *line = g_string_new(NULL);
+
+	for (char *const *word = words; *word; word++) {
+		bool is_plain = **word && !(*word)[strspn(*word, PLAIN_WORD_CHARACTERS)];
+		g_autofree char *quoted = is_plain ? NULL : g_shell_quote(*word);
+
+		g_string_append_printf(line, "%s%s", word == words ? "" : " ", quoted ?: *word);
+	}
+	return g_string_free(line, FALSE);
+}

@@ -1,0 +1,155 @@
+/* A language VM running in a process, and the adapter that knows how to read it. */
+#pragma once
+
+#include "vmmap/adapter/code_entry.h"
+#include "vmmap/adapter/problem.h"
+#include "vmmap/adapter/target.h"
+#include "vmmap/base/processor.h"
+
+#define MAX_NATIVE_RUN 16
+
+/* What a thread's tag means. */
+struct vm_activity {
+	enum {
+		VM_RUNS_MANAGED_CODE,
+		VM_WORKS,      /* It collects garbage, or compiles, and so on. */
+		VM_RUNS_ENTRY, /* It runs a runtime function or native code that managed code
+				  called. */
+	} kind;
+	const char *tag;
+	uint64_t entry_address; /* Zero if it is unknown. */
+	const char *entry_name; /* NULL if the VM has none for that address. */
+	/* A call of this kind that leaves no exit frame pushes an extra frame record instead. */
+	bool pushes_extra_record;
+};
+
+/* The native frames below managed code, outermost first, as far as they follow one another. */
+struct vm_native_run {
+	struct {
+		uint64_t address;
+		const char *name; /* NULL if it has no symbol. */
+	} frames[MAX_NATIVE_RUN];
+	unsigned count;
+	bool reaches_leaf;
+};
+
+/* Where the chain of frame pointers misleads, at one pc of managed code. */
+struct frame_shape {
+	enum own_frame own_frame;
+	/* The function has pushed a further frame record, whose return address is junk. */
+	bool has_extra_record;
+};
+
+/*
+ * A native function whose presence in a stack proves something about the thread. Readings that keep
+ * contradicting it were made with a wrong offset.
+ */
+struct vm_witness {
+	const char *function; /* How its name begins. */
+	/* It runs only under a tag of the kind VM_WORKS. Otherwise it is the VM's interpreter. */
+	bool is_work;
+};
+
+/* The texts are the caller's to free. */
+struct vm_name {
+	char *function; /* NULL for code that deserves no frame. */
+	char *file;	/* It may be NULL. */
+	unsigned line;
+};
+
+/* How a process was started. Neither list is NULL. */
+struct vm_launch {
+	char **arguments, **environment;
+};
+
+struct vm_function_copy {
+	uint64_t address;
+	/* The function itself, and then the parts that the descriptor lists. */
+	const uint8_t *parts[1 + VM_FUNCTION_PARTS];
+	size_t sizes[1 + VM_FUNCTION_PARTS];
+};
+
+/* An adapter's own structure begins with this one. */
+struct vm {
+	const struct vm_adapter *adapter;
+	struct target *target;
+	struct target_mapping binary; /* The mapping in which it was recognised. */
+	const char *name;	      /* Its label. */
+	const char *problem;	      /* Why the last attempt to attach failed. */
+
+	/* A successful attach sets these. */
+	struct vm_descriptor descriptor;
+	char *description;	 /* For people, as in "Dart 3.12.1 JIT". */
+	const char *managed_tag; /* What the VM calls running managed code. */
+};
+
+/* Only recognise, attach and decode are required. */
+struct vm_adapter {
+	const char *name;
+	size_t size; /* Of the adapter's own structure, which starts out as zeros. */
+	bool reads_x86_code;
+
+	/*
+	 * 1. Tells whether a file is the VM's binary. It is asked once for each file. If only one
+	 * of the file's mappings is the VM, it sets `code_address` to an address in that one.
+	 */
+	bool (*recognise)(struct target_file *file, uint64_t *code_address);
+	void (*clear)(struct vm *vm);
+
+	/*
+	 * 2. Finds the offsets, and fills in the descriptor. Any failure but -ENOTSUP may pass, as
+	 * when the VM is still starting, so it is tried again.
+	 */
+	int (*attach)(struct vm *vm);
+	const struct vm_witness *witnesses; /* The last has no function. */
+	/* What "Process N" lacks for its code to have names, and the remedy; or NULL. */
+	char *(*advise)(const struct vm *vm, const struct vm_launch *launch, bool has_code_map);
+
+	/* 3. Describes its machine code. By default, its part of a mapping is what is in no file.
+	 */
+	struct span (*managed_code)(const struct vm *vm, const struct target_mapping *mapping);
+	/*
+	 * Gives the rule, and so the frame size, of generated code that keeps no frame pointer. The
+	 * rule holds up to `end`. It fails for code that is not of that kind.
+	 */
+	bool (*rule_at)(const struct vm *vm, uint64_t address, struct unwind_rule *rule,
+			uint64_t *end);
+	/* Gives the rule of the code that calls an entry frame, if that is generated code too. */
+	struct unwind_rule (*trampoline_rule)(const struct vm *vm, uint64_t return_address);
+	/* `function` may be empty. By default, the code ahead of the address is followed to see. */
+	struct frame_shape (*frame_shape)(const struct vm *vm, struct span function,
+					  uint64_t address, bool is_in_call);
+
+	/* 4. Names code from the VM's own memory or files, where no symbol or code map does. */
+	bool (*find_code)(struct vm *vm, const struct code_query *query, struct code_info *info);
+	/* Makes an entry that spans a function's pcs from a tick's copy of it, or returns NULL. */
+	struct code_entry *(*read_function)(const struct vm *vm,
+					    const struct vm_function_copy *copy);
+	/* Tidies a name from a code map. It fails if the name is not in the VM's spelling. */
+	bool (*tidy_map_name)(const struct vm *vm, const char *raw, struct vm_name *name);
+	/* Tidies a symbol of managed code that was compiled ahead of time. */
+	char *(*tidy_symbol)(struct target_file *file, const char *raw);
+	uint32_t jitdump_line_shift; /* What the VM adds to the addresses of lines. */
+
+	/* 5. Turns a reading into a tag. It fails if no thread of the VM could give that reading.
+	 */
+	bool (*decode)(struct vm *vm, const struct vm_reading *reading,
+		       struct vm_activity *activity);
+	/* Corrects an activity by the native frames that were found under it. */
+	void (*refine)(const struct vm *vm, const struct vm_native_run *run,
+		       struct vm_activity *activity);
+};
+
+struct vm *vm_new(const struct vm_adapter *adapter, struct target *target,
+		  const struct target_mapping *binary);
+void vm_free(struct vm *vm);
+
+/* These ask the adapter, or give the default. */
+int vm_attach(struct vm *vm);
+struct span vm_managed_code(const struct vm *vm, const struct target_mapping *mapping);
+/* `vm` is NULL for generated code that no VM claims. */
+struct frame_shape vm_frame_shape(const struct vm *vm, struct target *target, struct span function,
+				  uint64_t address, bool is_in_call);
+
+/* Joins words as a shell would take them. */
+char *vm_shell_words(char *const *words);

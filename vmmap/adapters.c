@@ -1,0 +1,35 @@
+#include "vmmap/adapters.h"
+
+#include "vmmap/cpython/adapter.h"
+#include "vmmap/dart/adapter.h"
+#include "vmmap/described/adapter.h"
+#include "vmmap/go/adapter.h"
+#include "vmmap/v8/adapter.h"
+
+/* Dart is last, as the names in its perf map have no prefix to tell them by. */
+const struct vm_adapter *const vm_adapters[MAX_ADAPTERS + 1] = {
+	&described_adapter,
+	&v8_adapter,
+	&cpython_adapter,
+	&dart_adapter,
+};
+
+static const struct file_adapter *const file_adapters[] = {
+	&go_adapter,
+};
+
+const struct file_adapter *file_adapter_for(struct target_file *file)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(file_adapters); i++) {
+		if (file_adapters[i]->recognise(file))
+			return file_adapters[i];
+	}
+	return NULL;
+}
+
+char *advice_without_adapter(pid_t pid)
+{
+	return g_strdup_printf(
+		"for Java, start it with -XX:+PreserveFramePointer, and run jcmd %d Compiler.perfmap",
+		pid);
+}

@@ -1,0 +1,18 @@
+/* Every VM and compiler that is known. This is all of vmmap/ that the loader needs by name. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "vmmap/adapter/file_adapter.h"
+#include "vmmap/adapter/vm.h"
+
+#define MAX_ADAPTERS 16
+
+/* It ends with NULL. Where several could claim a name, the earlier one is asked first. */
+extern const struct vm_adapter *const vm_adapters[MAX_ADAPTERS + 1];
+
+/* Returns NULL for the file of an ordinary compiler. */
+const struct file_adapter *file_adapter_for(struct target_file *file);
+
+/* How a process that generates code, and has no adapter, might be made to write a code map. */
+char *advice_without_adapter(pid_t pid);

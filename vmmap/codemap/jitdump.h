@@ -1,0 +1,34 @@
+/* A jitdump file, read up to a time. It may still be growing, and may end within a record. */
+#pragma once
+
+#include "vmmap/adapter/code_entry.h"
+#include "vmmap/base/growing_file.h"
+
+#define JITDUMP_MAX_ENTRIES (1U << 20)
+#define JITDUMP_MAX_LINES (8U << 20)
+
+struct jitdump_faults {
+	uint64_t malformed_records;
+	bool ends_mid_record;
+	const char *refusal; /* why the file is ignored from here on; or NULL */
+};
+
+struct jitdump;
+
+/*
+ * Takes over `file`. `on_entry` hears of code as it is loaded or moved. `line_shift` is what the
+ * writer adds to the addresses of lines.
+ */
+struct jitdump *jitdump_new(struct growing_file *file, struct budget *budget, uint32_t line_shift,
+			    code_entry_fn *on_entry, void *context);
+void jitdump_free(struct jitdump *dump);
+
+/* Sees how far the file has grown. */
+void jitdump_refresh(struct jitdump *dump);
+/* Puts in force every record up to `time`. */
+void jitdump_advance(struct jitdump *dump, uint64_t time);
+/* Writers buffer, so only before this time is the file known to be complete. */
+uint64_t jitdump_settled_until(const struct jitdump *dump);
+
+const struct code_entry *jitdump_find(const struct jitdump *dump, uint64_t address);
+struct jitdump_faults jitdump_faults(const struct jitdump *dump);
