@@ -38,7 +38,6 @@ SOURCES := $(filter-out vmmap/lib/% %_$(OTHER_ARCH).c, \
 GENERATED := $(BUILD)/generated/tick.skel.h $(BUILD)/generated/pprof.pb-c.h
 OBJECTS := $(SOURCES:.c=.o) user/output/assets.o $(BUILD)/generated/pprof.pb-c.o
 LIBRARY_OBJECTS := $(filter-out %/main.o,$(OBJECTS))
-UNIT_SOURCES := $(wildcard tests/unit/*.c)
 
 .PHONY: all arm64 bench check-tools clean deb demo deps fuzz fuzzers install lint test \
 	test-kernels uninstall unit
@@ -109,7 +108,7 @@ demo:
 
 test:
 	@tools/install-packages build test
-	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized build/walk-case unit
+	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized build/walk-case build/replay unit
 	@DART_SDKS="$${DART_SDKS-$$(tools/find-vm dart all)}" \
 		NODES="$${NODES-$$(tools/find-vm node all)}" \
 		PYTHONS="$${PYTHONS-$$(tools/find-vm python all)}" \

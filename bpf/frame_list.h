@@ -59,6 +59,7 @@ static __always_inline void read_frame_list(const struct vm_frame_list *list,
 {
 	struct sample_record *record = &scratch->record;
 	struct list_cursor *cursor = &scratch->cursor;
+	struct listing listing = { list, scratch };
 	__u32 before = record->listed_frames;
 
 	cursor->frame = follow_path(&list->innermost, thread);
@@ -70,7 +71,7 @@ static __always_inline void read_frame_list(const struct vm_frame_list *list,
 		.header = { record->header.time, record->header.pid, RECORD_FUNCTION },
 		.key.vm_id = reading->vm_id,
 	};
-	bpf_loop(MAX_LISTED_FRAMES - before, list_callback, &(struct listing){ list, scratch }, 0);
+	bpf_loop(MAX_LISTED_FRAMES - before, list_callback, &listing, 0);
 	reading->listed_frames = record->listed_frames - before;
 	reading->list_is_whole = cursor->frame == cursor->end;
 }

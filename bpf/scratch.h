@@ -63,7 +63,7 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 }
 
 /* A thread's own data lies just above its stack, and the first thread's arguments above its. */
-static __u64 stack_end(const struct scratch *scratch, __u64 sp)
+static inline __u64 stack_end(const struct scratch *scratch, __u64 sp)
 {
 	__u64 thread_data = scratch->thread_pointer, arguments = scratch->first_stack_end;
 

@@ -7,10 +7,25 @@ build/sanitized/%.o: %.c | $(GENERATED)
 build/vmprof-bpf-sanitized: $(OBJECTS:%=build/sanitized/%)
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
 
-build/walk-case: build/sanitized/tests/replay/walk_case.o $(LIBRARY_OBJECTS:%=build/sanitized/%)
+REPLAY_OBJECTS := $(patsubst %.c,%.o,$(filter-out %/main.c,$(wildcard tools/replay/*.c)))
+UNIT_SOURCES := $(filter-out %/walk_case.c,$(wildcard tests/unit/*.c tests/cases/*.c))
+CASE_PROGRAMS := $(basename $(notdir $(wildcard tests/cases/programs/*.S)))
+SANITIZED_OBJECTS := $(addprefix build/sanitized/,$(LIBRARY_OBJECTS) $(REPLAY_OBJECTS))
+
+build/replay: build/sanitized/tools/replay/main.o $(SANITIZED_OBJECTS)
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
 
-build/unit-tests: $(patsubst %,build/sanitized/%,$(LIBRARY_OBJECTS) $(UNIT_SOURCES:.c=.o))
+build/walk-case: build/sanitized/tests/cases/walk_case.o $(SANITIZED_OBJECTS)
+	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -o $@
+
+# Each lies at an address of its own, made from its name, so that a case can load several.
+build/cases/%: tests/cases/programs/%.S tests/cases/programs/functions.inc
+	@mkdir -p $(@D)
+	$(CC) -nostartfiles -no-pie -rdynamic -Wl,--no-as-needed,-e,0 $< -o $@ \
+		-Wl,-Ttext-segment=0x1$$(echo $* | sha256sum | cut -c 1-2)00000
+
+build/unit-tests: $(UNIT_SOURCES:%.c=build/sanitized/%.o) $(SANITIZED_OBJECTS) \
+		| $(CASE_PROGRAMS:%=build/cases/%)
 	$(CC) $(SANITIZERS) $^ $(LIBRARIES) -lcmocka -o $@
 
 unit: build/unit-tests
@@ -20,10 +35,10 @@ build/fuzzing/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CLANG) $(HOST_FLAGS) $(SANITIZERS) -fsanitize=fuzzer-no-link -O1 -g -MD -MP -c $< -o $@
 
-build/fuzz-%: build/fuzzing/tests/fuzz/%.o $(LIBRARY_OBJECTS:%=build/fuzzing/%)
+build/fuzz-%: build/fuzzing/tests/fuzz/%.o $(addprefix build/fuzzing/,$(LIBRARY_OBJECTS) $(REPLAY_OBJECTS))
 	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
 
-fuzzers: $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
+fuzzers: build/unit-tests $(patsubst tests/fuzz/%.c,build/fuzz-%,$(wildcard tests/fuzz/*.c))
 
 build/floor: tools/bench/floor.c build/generated/floor.skel.h
 	$(CC) $(HOST_FLAGS) $(CFLAGS) $< -lbpf -o $@

@@ -7,7 +7,7 @@
 #include "vmmap/v8/adapter.h"
 
 /* Dart is last, as the names in its perf map have no prefix to tell them by. */
-const struct vm_adapter *const vm_adapters[MAX_ADAPTERS + 1] = {
+const struct vm_adapter *vm_adapters[MAX_ADAPTERS + 1] = {
 	&described_adapter,
 	&v8_adapter,
 	&cpython_adapter,

@@ -8,8 +8,11 @@
 
 #define MAX_ADAPTERS 16
 
-/* It ends with NULL. Where several could claim a name, the earlier one is asked first. */
-extern const struct vm_adapter *const vm_adapters[MAX_ADAPTERS + 1];
+/*
+ * It ends with NULL. Where several could claim a name, the earlier one is asked first.
+ * A test may add an adapter of its own.
+ */
+extern const struct vm_adapter *vm_adapters[MAX_ADAPTERS + 1];
 
 /* Returns NULL for the file of an ordinary compiler. */
 const struct file_adapter *file_adapter_for(struct target_file *file);

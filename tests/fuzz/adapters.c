@@ -1,28 +1,44 @@
-/* The input is the memory of V8, of CPython and of a described VM. Every symbol is found in it. */
+/* The input is the code and memory of V8, of CPython and of a described VM; and Go's table. */
 #include "tests/fuzz/input_target.h"
 #include "vmmap/adapter/frame_ahead.h"
 #include "vmmap/cpython/adapter.h"
 #include "vmmap/cpython/function.h"
 #include "vmmap/described/adapter.h"
+#include "vmmap/go/adapter.h"
 #include "vmmap/v8/adapter.h"
 
 static void try_adapter(const struct vm_adapter *adapter, struct target *target)
 {
-	struct vm *vm =
-		adapter->recognise(target, &(struct target_mapping){ { 1, UINT32_MAX }, "" });
+	struct target_mapping binary;
+
+	next_mapping(target, 0, &binary);
+
+	struct vm *vm = vm_new(adapter, target, &binary);
 	struct vm_activity activity;
 	struct vm_reading reading;
 
 	read_input(target, 0, &reading, sizeof(reading));
-	if (vm && !adapter->attach(vm) && adapter->decode(vm, &reading, &activity))
+	if (!vm_attach(vm) && adapter->decode(vm, &reading, &activity))
 		touch(activity.tag);
 
 	g_autofree char *raw = g_strndup((const char *)input, input_size);
-	struct vm_name name = vm_code_map_name(vm, raw);
+	struct vm_name name = { 0 };
+	struct unwind_rule rule;
+	uint64_t end;
+
+	if (adapter->tidy_map_name)
+		adapter->tidy_map_name(vm, raw, &name);
+	if (adapter->rule_at && adapter->rule_at(vm, 1 + input[0], &rule, &end))
+		g_assert(end > 1U + input[0]);
 
 	g_free(name.function);
 	g_free(name.file);
 	vm_free(vm);
+}
+
+static void touch_function(void *context, struct span span, const char *name)
+{
+	touch(name);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -40,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_adapter(&v8_adapter, &target);
 	try_adapter(&cpython_adapter, &target);
 	try_adapter(&described_adapter, &target);
+	go_adapter.list_functions(&input_file, touch_function, NULL);
 	frame_ahead(&target, (struct span){ 0, size }, data[0] % size);
 
 	struct code_entry *entry = cpython_read_function(&layout, &copy);

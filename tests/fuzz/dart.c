@@ -23,15 +23,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					 .data = { size, 2 * size } };
 	struct dart_layout layout = { 0 };
 	struct dart_tables *tables = NULL;
+	const char *problem;
 
 	if (!size)
 		return 0;
-	dart_find_thread_slot(&target, binary.span, &layout);
-	dart_find_thread_fields(&target, binary.span, &layout);
-	dart_frame_at(&target, binary.span, binary.span.end - 1 - data[0] % size);
+	dart_find_thread_slot(&target, binary.span, &layout, &problem);
+	dart_find_thread_fields(&target, binary.span, &layout, &problem);
+	dart_frame_shape(&target, &layout, binary.span, binary.span.end - 1 - data[0] % size,
+			 data[0] & 1);
 	dart_trampoline_rule(&target, data[0]);
 	dart_function_start(&target, 1 << 20);
-	if (!dart_tables_read(&target, &binary, 8, &tables))
+	if (!dart_tables_read(&target, &binary, 8, &tables, &problem))
 		touch(dart_tag_name(tables, data[0]));
 	dart_tables_free(tables);
 	read_symbol_file();

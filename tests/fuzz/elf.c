@@ -1,4 +1,5 @@
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/plain_file.h"
 #include "user/symbol/binary_cache.h"
 #include "user/symbol/source_lines.h"
 #include "user/unwind/file_rules.h"
@@ -12,10 +13,11 @@ static void name_code(struct binary_cache *cache, struct mapped_code code)
 	size_t slots;
 
 	binary_cache_load_names(cache, binary, (struct object_place){ -1, "/input" });
-	symbol_table_find(binary->symbols, SYMBOL_ANY, "main", &symbol.span);
-	symbol_table_ifunc_slots(binary->symbols, &slots);
+	binary_file(binary)->find_symbol(binary_file(binary), SYMBOL_ANY, "main", &symbol.span);
+	if (binary_symbols(binary))
+		symbol_table_ifunc_slots(binary_symbols(binary), &slots);
 
-	struct source_lines *lines = source_lines_new(binary->dwarf, NULL, true);
+	struct source_lines *lines = source_lines_new(binary_dwarf(binary).own, NULL, true);
 
 	for (uint64_t i = 0; i < MAX_ADDRESSES; i++) {
 		uint64_t address = code.segment->span.start + 4 * i;
@@ -29,8 +31,8 @@ static void name_code(struct binary_cache *cache, struct mapped_code code)
 		}
 	}
 	source_lines_free(lines);
-	g_array_unref(
-		file_rules_chunk(file_rules_of(binary), code.segment->span.start / CHUNK_SIZE));
+	g_array_unref(file_rules_of(binary)->chunk(file_rules_of(binary),
+						   code.segment->span.start / CHUNK_SIZE));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -43,7 +45,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		&(struct debug_options){ .folders = no_folders, .dwarf = DWARF_UNLESS_COSTLY },
 		&cache);
 
-	struct mapped_code code = binary_cache_code(cache, fd, getpagesize(), getpagesize());
+	struct mapped_code code;
+
+	binary_cache_code(cache, fd, (struct span){ getpagesize(), 2ULL * getpagesize() },
+			  fresh_budget(), &code);
 
 	if (code.binary)
 		name_code(cache, code);

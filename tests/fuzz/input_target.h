@@ -15,12 +15,6 @@ static bool read_input(struct target *target, uint64_t address, void *into, size
 	return true;
 }
 
-static bool next_mapping(struct target *target, uint64_t address, struct target_mapping *found)
-{
-	*found = (struct target_mapping){ .span = { 1, UINT32_MAX } };
-	return address < UINT32_MAX;
-}
-
 static void remember(struct target *target, uint64_t address, const char *key, void *value,
 		     void (*clear)(void *value))
 {
@@ -31,8 +25,7 @@ static void *recall(struct target *target, uint64_t address, const char *key)
 	return NULL;
 }
 
-static bool find_section(struct target *target, uint64_t address, const char *name,
-			 struct span *found)
+static bool find_section(struct target_file *file, const char *name, struct span *found)
 {
 	uint64_t start = 1 + 64 * input[g_str_hash(name) % input_size];
 
@@ -40,16 +33,30 @@ static bool find_section(struct target *target, uint64_t address, const char *na
 	return true;
 }
 
-static bool find_symbol(struct target *target, uint64_t address, enum symbol_scope scope,
-			const char *name, struct span *found)
+static bool find_symbol(struct target_file *file, enum symbol_scope scope, const char *name,
+			struct span *found)
 {
-	return find_section(target, address, name, found);
+	return find_section(file, name, found);
+}
+
+static const void *read_section(struct target_file *file, const char *name, size_t *size)
+{
+	*size = input_size;
+	return input;
+}
+
+/* Every symbol and section is found in the input. */
+static struct target_file input_file = { find_symbol, find_section, read_section };
+
+static bool next_mapping(struct target *target, uint64_t address, struct target_mapping *found)
+{
+	*found = (struct target_mapping){ { 1, UINT32_MAX }, "", &input_file };
+	return address < UINT32_MAX;
 }
 
 static struct target input_as_target(const uint8_t *data, size_t size)
 {
 	input = data;
 	input_size = size;
-	return (struct target){ read_input, next_mapping, find_symbol, find_section,
-				NULL,	    remember,	  recall };
+	return (struct target){ read_input, next_mapping, NULL, remember, recall };
 }

@@ -1,17 +1,20 @@
 #include "vmmap/codemap/jitdump.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/plain_file.h"
 
 static void look_at(void *context, const struct code_entry *entry)
 {
-	const struct code_line *line = code_entry_line_at(entry, entry->span.end - 1);
+	struct code_info info;
 
-	touch(entry->name);
-	touch(line ? line->file : NULL);
+	code_entry_describe(entry, entry->span.end - 1, &info);
+	touch(info.places[0].function);
+	touch(info.places[0].file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct jitdump *dump = jitdump_new(input_as_file(data, size), 0x40, look_at, NULL);
+	struct jitdump *dump = jitdump_new(plain_file(input_as_file(data, size)), fresh_budget(),
+					   0x40, look_at, NULL);
 
 	jitdump_refresh(dump);
 	jitdump_advance(dump, 100);

@@ -1,5 +1,6 @@
 #include "vmmap/codemap/perf_map.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/plain_file.h"
 
 static void check_entry(void *map, const struct code_entry *entry)
 {
@@ -10,8 +11,10 @@ static void check_entry(void *map, const struct code_entry *entry)
 /* The result must not depend on how the file arrives. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct perf_map *at_once = perf_map_new(input_as_file(data, size), check_entry, &at_once);
-	struct perf_map *in_steps = perf_map_new(input_as_file(data, size), check_entry, &in_steps);
+	struct perf_map *at_once = perf_map_new(plain_file(input_as_file(data, size)),
+						fresh_budget(), check_entry, &at_once);
+	struct perf_map *in_steps = perf_map_new(plain_file(input_as_file(data, size)),
+						 fresh_budget(), check_entry, &in_steps);
 
 	perf_map_advance(at_once, size);
 	for (size_t at = 0; at < size; at += data[at] % 64 + 1)

@@ -4,12 +4,12 @@
 #include "user/unwind/undescribed.h"
 
 #define RULES 16
-#define INTERPRETED 4
+#define LISTED 4
 
 struct input {
-	struct vm_descriptor vm;
+	struct vm_descriptor vms[MAX_VMS];
 	struct unwind_rule rules[RULES];
-	struct interpreted_frame interpreted[INTERPRETED];
+	struct listed_frame listed[LISTED];
 	struct stack_copy copy;
 	char stack[2][STACK_PAGE_SIZE];
 };
@@ -21,18 +21,19 @@ static struct unwind_rule find_rule(void *input, __u64 address, const struct wal
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static __u64 frames[MAX_WALKED_FRAMES];
+	static struct walked_frame frames[MAX_WALKED_FRAMES];
 	g_autofree struct input *input = g_new0(struct input, 1);
 	struct walk_state *state = &input->copy.state;
 
 	g_free(code_flow_rules(data, size));
 	memcpy(input, data, MIN(size, sizeof(*input)));
 	input->copy.pages %= G_N_ELEMENTS(input->stack) + 1;
-	state->interpreted_left %= INTERPRETED + 1;
+	for (int vm = 0; vm < MAX_VMS; vm++)
+		state->vms[vm].end_listed %= LISTED + 1;
 	state->count = state->count_before_managed = 0;
-	g_assert(host_walk(&input->copy,
-			   (struct walk_vm){ &input->vm, input->interpreted, INTERPRETED },
-			   (struct rule_source){ find_rule, input }, frames)
+	g_assert(host_walk(&(struct host_walk){ &input->copy, input->vms, input->listed, find_rule,
+						input },
+			   frames)
 			 .count <= MAX_WALKED_FRAMES);
 	return 0;
 }

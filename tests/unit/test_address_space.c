@@ -1,4 +1,5 @@
 #include "tests/unit/suite.h"
+#include "user/source/live.h"
 #include "user/source/procfs.h"
 #include "user/target/address_space.h"
 #include "user/world/cgroups.h"
@@ -46,48 +47,49 @@ static void map_at_random(GRand *random, struct address_space *space, struct mod
 
 static void forks_and_maps_agree_with_a_table_of_pages(void **state)
 {
-	struct identity identity = identity_of(0, 0);
-
 	for (unsigned seed = 0; seed < 100; seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-		struct address_space spaces[2];
+		struct address_space *spaces[2] = { address_space_new(NULL, NULL, NULL, NULL, NULL),
+						    address_space_new(NULL, NULL, NULL, NULL,
+								      NULL) };
 		struct model models[2] = { 0 };
 
-		address_space_init(&spaces[0], &identity, NULL, NULL);
-		address_space_init(&spaces[1], &identity, NULL, NULL);
 		for (int step = 0; step < 100; step++) {
 			int which = g_rand_boolean(random);
 
 			if (g_rand_int_range(random, 0, 10)) {
-				map_at_random(random, &spaces[which], &models[which]);
+				map_at_random(random, spaces[which], &models[which]);
 			} else {
-				address_space_clear(&spaces[which]);
-				address_space_init(&spaces[which], &identity, NULL,
-						   &spaces[!which]);
+				address_space_free(spaces[which]);
+				spaces[which] =
+					address_space_new(NULL, NULL, NULL, NULL, spaces[!which]);
 				models[which] = models[!which];
 			}
 			for (int i = 0; i < 2 * PAGES; i++)
-				assert_int_equal(shown_at(&spaces[i % 2], i / 2),
+				assert_int_equal(shown_at(spaces[i % 2], i / 2),
 						 models[i % 2].pages[i / 2]);
 		}
-		address_space_clear(&spaces[0]);
-		address_space_clear(&spaces[1]);
+		address_space_free(spaces[0]);
+		address_space_free(spaces[1]);
 	}
 }
 
 static void too_many_mappings_are_refused(void **state)
 {
-	struct identity identity = identity_of(0, 0);
-	struct address_space space;
+	struct live *live = live_new(NULL);
+	struct identity *identity = identity_new(live_machine(live), 0, 0);
+	struct address_space *space =
+		address_space_new(live_machine(live), identity, NULL, NULL, NULL);
 
-	address_space_init(&space, &identity, NULL, NULL);
 	for (uint64_t i = 0; i <= MAX_MAPPINGS; i++) {
-		assert_false(space.is_over_limit);
+		assert_false(address_space_is_over_limit(space));
 		address_space_add(
-			&space, &(struct mapping_report){ { i, i + 1 }, .inode = 1, .path = "/f" });
+			space, &(struct mapping_report){ { i, i + 1 }, .inode = 1, .path = "/f" });
 	}
-	assert_true(space.is_over_limit);
-	address_space_clear(&space);
+	assert_true(address_space_is_over_limit(space));
+	address_space_free(space);
+	identity_free(identity);
+	live_free(live);
 }
 
 static void a_process_s_name_cannot_forge_its_stat(void **state)

@@ -20,20 +20,23 @@
 #define TAG "\x60"
 #define OTHER_TAG "\x68"
 
-#define find_fields(code, layout) dart_find_thread_fields(TARGET(code), SPAN(code), layout)
-#define find_slot(code, layout) dart_find_thread_slot(TARGET(code), SPAN(code), layout)
+#define find_fields(code, layout)                                                                  \
+	dart_find_thread_fields(TARGET(code), SPAN(code), layout, &(const char *){ NULL })
+#define find_slot(code, layout)                                                                    \
+	dart_find_thread_slot(TARGET(code), SPAN(code), layout, &(const char *){ NULL })
 
 static void reads_the_layout_from_stubs_that_agree(void **state)
 {
 	static const char code[] = ENTRY_STUB(FOUR_PUSHES, TAG) EXIT_STUB(TAG) EXIT_STUB(TAG);
 	struct dart_layout layout;
 
-	assert_null(find_fields(code, &layout));
+	assert_false(find_fields(code, &layout));
 	assert_int_equal(layout.descriptor.exits[0].fp.offsets[0], 0x50);
 	assert_int_equal(layout.descriptor.words[0].offsets[0], 0x60);
-	assert_int_equal(layout.descriptor.entries.link, -5 * 8);
-	assert_int_equal(layout.descriptor.entries.start, BASE);
-	assert_int_equal(layout.descriptor.entries.end, SPAN(ENTRY_STUB(FOUR_PUSHES, TAG)).end);
+	assert_int_equal(layout.descriptor.chain.link, -5 * 8);
+	assert_int_equal(layout.descriptor.chain.entry_tests[DART_ENTRY_STUB_TEST].start, BASE);
+	assert_int_equal(layout.descriptor.chain.entry_tests[DART_ENTRY_STUB_TEST].end,
+			 SPAN(ENTRY_STUB(FOUR_PUSHES, TAG)).end);
 	assert_int_equal(layout.dart_tag, 8);
 }
 
@@ -41,16 +44,15 @@ static void guesses_nothing(void **state)
 {
 	struct dart_layout layout;
 
-	assert_non_null(find_fields(ENTRY_STUB("", TAG) EXIT_STUB(TAG), &layout));
-	assert_non_null(find_fields(EXIT_STUB(TAG) EXIT_STUB(TAG), &layout));
-	assert_non_null(find_fields(
+	assert_true(find_fields(ENTRY_STUB("", TAG) EXIT_STUB(TAG), &layout));
+	assert_true(find_fields(EXIT_STUB(TAG) EXIT_STUB(TAG), &layout));
+	assert_true(find_fields(
 		ENTRY_STUB("", TAG) EXIT_STUB(TAG) EXIT_STUB(TAG) EXIT_STUB(OTHER_TAG), &layout));
-	assert_non_null(
-		find_fields(ENTRY_STUB("", OTHER_TAG) EXIT_STUB(TAG) EXIT_STUB(TAG), &layout));
-	assert_non_null(find_fields(ENTRY_STUB(SUBTRACT_FROM_SP, TAG) EXIT_STUB(TAG) EXIT_STUB(TAG),
-				    &layout));
-	assert_non_null(find_slot("\x64\x48\x8b\x04\x25\x10\0\0\0", &layout));
-	assert_non_null(find_slot("\x64\x48\x8b\x04\x25\0\0\0\0\x48\x03\x05", &layout));
+	assert_true(find_fields(ENTRY_STUB("", OTHER_TAG) EXIT_STUB(TAG) EXIT_STUB(TAG), &layout));
+	assert_true(find_fields(ENTRY_STUB(SUBTRACT_FROM_SP, TAG) EXIT_STUB(TAG) EXIT_STUB(TAG),
+				&layout));
+	assert_true(find_slot("\x64\x48\x8b\x04\x25\x10\0\0\0", &layout));
+	assert_true(find_slot("\x64\x48\x8b\x04\x25\0\0\0\0\x48\x03\x05", &layout));
 }
 
 /* `expected` has a letter for each byte: f where the frame is set up, n where not, . for either. */
@@ -59,8 +61,9 @@ static void check_frames(struct target *target, struct span function, const char
 	assert_int_equal(strlen(expected), function.end - function.start);
 	for (size_t i = 0; expected[i]; i++) {
 		if (expected[i] != '.')
-			assert_int_equal(dart_frame_at(target, function, BASE + i),
-					 expected[i] == 'f' ? OWN_FRAME_SET_UP : OWN_FRAME_ABSENT);
+			assert_int_equal(
+				dart_frame_shape(target, NULL, function, BASE + i, false).own_frame,
+				expected[i] == 'f' ? OWN_FRAME_SET_UP : OWN_FRAME_ABSENT);
 	}
 }
 

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "tests/unit/plain_file.h"
 #include "tests/unit/suite.h"
 #include "vmmap/codemap/perf_map.h"
 
@@ -9,7 +10,8 @@ static void ignore(void *context, const struct code_entry *entry)
 
 static struct perf_map *read_all(const char *text, size_t size)
 {
-	struct perf_map *map = perf_map_new(file_holding(text, size), ignore, NULL);
+	struct perf_map *map =
+		perf_map_new(plain_file(file_holding(text, size)), fresh_budget(), ignore, NULL);
 
 	perf_map_advance(map, size);
 	return map;
@@ -25,7 +27,8 @@ static const char *name_at(const struct perf_map *map, uint64_t address)
 static void a_line_counts_once_the_size_passes_its_end(void **state)
 {
 	static const char text[] = "100 20 old\n110 4 new\n";
-	struct perf_map *map = perf_map_new(file_holding(text, strlen(text)), ignore, NULL);
+	struct perf_map *map = perf_map_new(plain_file(file_holding(text, strlen(text))),
+					    fresh_budget(), ignore, NULL);
 
 	for (size_t size = 0; size <= strlen(text); size++) {
 		perf_map_advance(map, size);
@@ -82,7 +85,7 @@ static void skips_and_counts_what_is_not_a_line(void **state)
 static void tells_a_rewrite_from_an_append(void **state)
 {
 	int fd = file_holding("10 4 one\n", 9);
-	struct perf_map *map = perf_map_new(fd, ignore, NULL);
+	struct perf_map *map = perf_map_new(plain_file(fd), fresh_budget(), ignore, NULL);
 
 	perf_map_advance(map, 9);
 	assert_int_equal(write(fd, "20 4 two\n", 9), 9);
@@ -99,6 +102,36 @@ static void refuses_a_huge_file_unread(void **state)
 	perf_map_advance(map, PERF_MAP_MAX_BACKLOG + 10);
 	assert_non_null(perf_map_faults(map).over_limit);
 	assert_string_equal(name_at(map, 0x10), "");
+	perf_map_free(map);
+}
+
+static void names_past_the_budget_end_the_map_and_are_given_back(void **state)
+{
+	static const char text[] = "10 4 one\n20 4 two\n30 4 three\n";
+	const uint64_t others = 256 * 1024 * 1024 - 400;
+	struct budget *budget = fresh_budget();
+	struct perf_map *map =
+		perf_map_new(plain_file(file_holding(text, strlen(text))), budget, ignore, NULL);
+
+	assert_int_equal(budget_spend(budget, EXPENSE_CODE_NAMES, others), 0);
+	perf_map_advance(map, 18);
+	assert_string_equal(name_at(map, 0x20), "two");
+	perf_map_advance(map, strlen(text));
+	assert_string_equal(perf_map_faults(map).over_limit, "its names take too much memory");
+	assert_string_equal(name_at(map, 0x20), "");
+	assert_int_equal(budget_spent(budget, EXPENSE_CODE_NAMES), others);
+	perf_map_free(map);
+}
+
+static void a_map_is_not_read_past_the_budget(void **state)
+{
+	struct budget *budget = fresh_budget();
+	struct perf_map *map =
+		perf_map_new(plain_file(file_holding("10 4 one\n", 9)), budget, ignore, NULL);
+
+	assert_int_equal(budget_spend(budget, EXPENSE_CODE_MAP_READS, 1024 * 1024 * 1024), 0);
+	perf_map_advance(map, 9);
+	assert_string_equal(perf_map_faults(map).over_limit, "it grows or is rewritten too fast");
 	perf_map_free(map);
 }
 
@@ -123,8 +156,8 @@ static void at_any_size_the_last_whole_line_wins(void **state)
 			g_string_append_printf(text, "%02x %x %03d\n", start, size, i);
 		}
 
-		struct perf_map *map =
-			perf_map_new(file_holding(text->str, text->len), ignore, NULL);
+		struct perf_map *map = perf_map_new(plain_file(file_holding(text->str, text->len)),
+						    fresh_budget(), ignore, NULL);
 
 		for (size_t size = 0; size <= text->len; size += g_rand_int_range(random, 1, 40)) {
 			perf_map_advance(map, size);
@@ -146,4 +179,6 @@ SUITE(cmocka_unit_test(at_any_size_the_last_whole_line_wins),
       cmocka_unit_test(reads_lines_as_writers_spell_them),
       cmocka_unit_test(skips_and_counts_what_is_not_a_line),
       cmocka_unit_test(tells_a_rewrite_from_an_append),
-      cmocka_unit_test(refuses_a_huge_file_unread))
+      cmocka_unit_test(refuses_a_huge_file_unread),
+      cmocka_unit_test(names_past_the_budget_end_the_map_and_are_given_back),
+      cmocka_unit_test(a_map_is_not_read_past_the_budget))

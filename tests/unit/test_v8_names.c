@@ -3,7 +3,9 @@
 
 static void assert_name(const char *raw, const char *function, const char *file, unsigned line)
 {
-	struct vm_name name = v8_name_from_code_map(raw);
+	struct vm_name name;
+
+	assert_true(v8_tidy_map_name(raw, &name));
 
 	assert_text(name.function, function);
 	assert_text(name.file ?: g_strdup("none"), file);
@@ -30,7 +32,7 @@ static void names_and_files_may_hold_spaces(void **state)
 	assert_name("Eval:~ :1:1", "<anonymous>", "", 1);
 	assert_name("LazyCompile:*fib /app/a.js:18", "fib", "/app/a.js", 18);
 	assert_name("JS:add-1-liftoff", "add-1", "none", 0);
-	assert_name("RegExp:a b:1:2", "RegExp:a b:1:2", "none", 0);
+	assert_false(v8_tidy_map_name("RegExp:a b:1:2", &(struct vm_name){ 0 }));
 }
 
 SUITE(cmocka_unit_test(every_tier_gives_one_name),

@@ -21,13 +21,19 @@ static struct {
 	__u64 words[WORDS];
 } stack;
 
-static __u64 frames[MAX_WALKED_FRAMES];
+static struct walked_frame frames[MAX_WALKED_FRAMES];
+
+/* A test expects return addresses, and among them the kinds of marks. */
+static __u64 value_or_kind(struct walked_frame frame)
+{
+	return frame.kind == WALKED_RETURN ? (__u64)frame.value : frame.kind;
+}
 
 static struct unwind_rule find_rule(void *context, __u64 address, const struct walk_state *state)
 {
 	switch (address & ~0xffULL) {
 	case MANAGED:
-		return (struct unwind_rule){ RULE_MANAGED };
+		return (struct unwind_rule){ RULE_MANAGED, 1 };
 	case FRAMELESS:
 		return (struct unwind_rule){ RULE_CFA, .cfa_register = REGISTER_SP,
 					     .cfa_offset = 16 };
@@ -43,12 +49,13 @@ static struct unwind_rule find_rule(void *context, __u64 address, const struct w
 
 static struct walk_state walk(void)
 {
-	static const struct vm_descriptor vm = { .entries = { ENTRY_STUB, ENTRY_STUB + 0x10,
-							      -8 * LINK_WORDS,
-							      VM_ENTRY_BY_RETURN_ADDRESS, true } };
+	static const struct vm_descriptor vms[MAX_VMS] = {
+		{ .chain = { { { ENTRY_STUB, ENTRY_STUB + 0x10, 8, VM_ENTRY_IS_CALLER } },
+			     -8 * LINK_WORDS,
+			     VM_HAS_CHAIN | VM_ENTRY_IS_ROOT } }
+	};
 
-	return host_walk(&stack.copy, (struct walk_vm){ &vm }, (struct rule_source){ find_rule },
-			 frames);
+	return host_walk(&(struct host_walk){ &stack.copy, vms, NULL, find_rule }, frames);
 }
 
 static void put_frame(int word, __u64 caller_fp, __u64 return_address)
@@ -87,21 +94,22 @@ static int put_callback(void **state)
 		__u64 expected[] = { __VA_ARGS__ };                                                \
 		assert_int_equal(last.end, expected_end);                                          \
 		assert_int_equal(last.count, G_N_ELEMENTS(expected));                              \
-		assert_memory_equal(frames, expected, sizeof(expected));                           \
+		for (size_t i = 0; i < last.count; i++)                                            \
+			assert_int_equal(value_or_kind(frames[i]), expected[i]);                   \
 	} while (0)
 
 static void crosses_from_managed_to_native_and_back(void **state)
 {
-	assert_walk(WALK_AT_ROOT, MANAGED + 1, FRAMELESS + 1, FRAMELESS + 2, WALK_EXIT,
+	assert_walk(WALK_AT_ROOT, MANAGED + 1, FRAMELESS + 1, FRAMELESS + 2, WALKED_EXIT,
 		    MANAGED + 3);
 }
 
 static void resumes_at_the_exit_frame_when_native_frames_fail(void **state)
 {
 	stack.words[23] = 0x4141;
-	assert_walk(WALK_AT_ROOT, MANAGED + 1, FRAMELESS + 1, WALK_GAP, WALK_EXIT, MANAGED + 3);
+	assert_walk(WALK_AT_ROOT, MANAGED + 1, FRAMELESS + 1, WALKED_GAP, WALKED_EXIT, MANAGED + 3);
 	stack.words[23] = OPAQUE + 1;
-	assert_walk(WALK_AT_ROOT, MANAGED + 1, FRAMELESS + 1, OPAQUE + 1, WALK_GAP, WALK_EXIT,
+	assert_walk(WALK_AT_ROOT, MANAGED + 1, FRAMELESS + 1, OPAQUE + 1, WALKED_GAP, WALKED_EXIT,
 		    MANAGED + 3);
 }
 

@@ -2,7 +2,8 @@
  * walk-case capture PID >CASE   saves a stopped thread's registers, stack and mappings
  * walk-case replay CASE         walks it with the host build, and prints each pc and how it ended
  *
- * Replaying needs no privilege, only the mapped files, so the walker can be stepped in a debugger.
+ * Replaying needs no privilege, only the mapped files, so its answer can be compared with that of
+ * another unwinder for the same instant.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,11 +12,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bpf/record.h"
+#include "user/source/live.h"
 #include "user/source/procfs.h"
-#include "user/unwind/unwinder.h"
+#include "user/world/world.h"
 
 #define RED_ZONE 128
+/* No process has this id, so the files are opened by their paths. */
+#define ABSENT_PID INT32_MAX
 
 /* The text of /proc/PID/maps follows. */
 struct walk_case {
@@ -55,64 +58,67 @@ static int capture(pid_t pid)
 	return EXIT_SUCCESS;
 }
 
-static void walk(const struct walk_case *saved, struct address_space *space)
+static void print_walk(struct world *world, const struct walk_case *saved)
 {
-	static struct unwind_rule rules[MAX_RULES];
-	static struct rule_row rows[MAX_ROWS];
-	struct rule_store *store = rule_store_new((struct rule_tables){ rules, rows, -1 });
-	struct profile *profile = profile_new();
-	struct code_map no_code_map = { 0 };
-	struct code_dump no_dump = { 0 };
-	struct live_target live;
-	struct sites sites;
-	struct unwinder unwinder;
+	struct sample_record record = { .header.pid = ABSENT_PID, .user_pc = saved->copy.state.pc };
 	struct tick tick = {
-		.record = &(struct sample_record){ .header.kind = RECORD_SAMPLE },
-		.walked.at = &saved->copy.state.pc,
+		.record = &record,
+		.is_unwound = true,
+		.walked = &(struct walked_frame){ 0 },
 		.walk_end = WALK_WANTS_RULE,
 		.copy = &saved->copy,
 	};
 
-	live_target_init(&live, space);
-	sites_init(&sites, profile, NULL, &live, &no_code_map, &no_dump);
-	unwinder_init(&unwinder, store, &sites);
-	unwinder_finish(&unwinder, &tick);
-
+	world_take_tick(world, &tick);
 	printf("%llx\n", saved->copy.state.pc);
-	for (uint32_t i = 0; i < tick.walked.count; i++)
-		printf("%llx\n", tick.walked.at[i] & ~WALK_EXACT);
+	for (uint32_t i = 0; i < tick.walked_count; i++)
+		printf("%llx\n", (__u64)tick.walked[i].value);
 	puts(tick.walk_end == WALK_AT_ROOT ? "root" : "cut");
+}
 
-	unwinder_clear(&unwinder);
-	sites_clear(&sites);
-	profile_free(profile);
-	rule_store_free(store);
+static void add_mappings(struct world *world, const char *maps)
+{
+	g_auto(GStrv) lines = g_strsplit(maps, "\n", -1);
+	struct mapping_report mapping;
+
+	world_apply(world, &(struct side_record){ { 0, ABSENT_PID, EVENT_EXEC } });
+	for (char **line = lines; *line; line++) {
+		if (!procfs_parse_mapping(*line, &mapping))
+			continue;
+
+		struct side_record record = { { INT64_MAX, ABSENT_PID, EVENT_MAP },
+					      .span = mapping.span,
+					      .file_offset = mapping.file_offset,
+					      .inode = mapping.inode };
+		g_autofree struct event *event = event_new_side(&record, mapping.path);
+
+		world_apply(world, event_side_record(event));
+	}
 }
 
 static int replay(const char *path)
 {
 	g_autoptr(GPtrArray) no_folders = g_ptr_array_new();
 	g_autofree char *bytes = NULL;
-	struct identity identity = identity_of(0, 0);
-	struct mapping_report mapping = { .time = UINT64_MAX };
 	struct binary_cache *binaries;
-	struct address_space space;
 	size_t size;
 
 	if (!g_file_get_contents(path, &bytes, &size, NULL) || size < sizeof(struct walk_case) ||
 	    binary_cache_new(&(struct debug_options){ .folders = no_folders }, &binaries))
 		return EXIT_FAILURE;
 
-	g_auto(GStrv) lines = g_strsplit(bytes + sizeof(struct walk_case), "\n", -1);
+	struct live *live = live_new(NULL);
+	struct profile *profile = profile_new();
 
-	address_space_init(&space, &identity, binaries, NULL);
-	for (char **line = lines; *line; line++) {
-		if (procfs_parse_mapping(*line, &mapping))
-			address_space_add(&space, &mapping);
-	}
-	address_space_open_files(&space);
-	walk((struct walk_case *)bytes, &space);
-	address_space_clear(&space);
+	live_machine(live)->sampling.scope = SCOPE_ALL;
+
+	struct world *world = world_new(live_machine(live), binaries, profile, NULL);
+
+	add_mappings(world, bytes + sizeof(struct walk_case));
+	print_walk(world, (struct walk_case *)bytes);
+	world_free(world);
+	profile_free(profile);
+	live_free(live);
 	binary_cache_free(binaries);
 	return EXIT_SUCCESS;
 }

@@ -1,0 +1,156 @@
+/*
+ * A VM of the tests' own, for what no other adapter uses yet: an array of frames, slots that are
+ * read at the tick, and inlined functions from the VM's memory.
+ */
+#include "tests/cases/case.h"
+#include "vmmap/adapters.h"
+
+#define THREAD_SLOT (-32)
+#define NAME_SIZE 16
+#define NAMES_SLOT (-8)
+#define MARKER_SLOT (-16)
+#define LINK_SLOT (-24)
+#define ENTRY_MARKER 7
+
+/* The frames of the array lie from `innermost` up to `end`. A frame's pc points to its names. */
+struct thread {
+	uint64_t innermost, end;
+};
+
+struct array_frame {
+	uint64_t pc, anchor;
+};
+
+struct toy_vm {
+	struct vm vm;
+	char names[2][NAME_SIZE]; /* A function, and one that is inlined into it. */
+};
+
+static bool recognise(struct target_file *file, uint64_t *code_address)
+{
+	return file->find_symbol(file, SYMBOL_EXPORTED, "toy_run", &(struct span){ 0 });
+}
+
+static int attach(struct vm *vm)
+{
+	vm->descriptor = (struct vm_descriptor){
+		.thread = VM_PATH(VM_FROM_THREAD_POINTER, THREAD_SLOT),
+		.chain = { { { ENTRY_MARKER, ENTRY_MARKER + 1, MARKER_SLOT } },
+			   LINK_SLOT,
+			   VM_HAS_CHAIN,
+			   1,
+			   { NAMES_SLOT } },
+		.list = { VM_PATH(VM_FROM_THREAD, offsetof(struct thread, innermost)),
+			  VM_PATH(VM_FROM_THREAD, offsetof(struct thread, end)),
+			  .caller = sizeof(struct array_frame),
+			  .pc = offsetof(struct array_frame, pc),
+			  .anchor = offsetof(struct array_frame, anchor),
+			  .flags = VM_LIST_IS_ARRAY },
+	};
+	vm->description = g_strdup("Toy");
+	vm->managed_tag = "Toy";
+	return 0;
+}
+
+static bool find_code(struct vm *vm, const struct code_query *query, struct code_info *info)
+{
+	struct toy_vm *toy = (struct toy_vm *)vm;
+
+	if (!vm->target->read(vm->target, query->is_listed ? query->address : query->slots[0],
+			      toy->names, sizeof(toy->names)))
+		return false;
+	*info = (struct code_info){ .place_count = 0 };
+	if (*toy->names[1])
+		info->places[info->place_count++] =
+			(struct code_place){ toy->names[1], "a.toy", 2 };
+	info->places[info->place_count++] = (struct code_place){ toy->names[0], "a.toy", 1 };
+	return true;
+}
+
+static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_activity *activity)
+{
+	*activity = (struct vm_activity){ VM_RUNS_MANAGED_CODE, vm->managed_tag };
+	return true;
+}
+
+static struct frame_shape frame_shape(const struct vm *vm, struct span function, uint64_t address,
+				      bool is_in_call)
+{
+	return (struct frame_shape){ OWN_FRAME_SET_UP };
+}
+
+static const struct vm_adapter toy_adapter = { "toy",
+					       sizeof(struct toy_vm),
+					       .recognise = recognise,
+					       .attach = attach,
+					       .frame_shape = frame_shape,
+					       .find_code = find_code,
+					       .decode = decode };
+
+static uint64_t start_toy(void)
+{
+	uint64_t thread = allocate(NULL, sizeof(struct thread));
+	unsigned index = 0;
+
+	while (vm_adapters[index] && vm_adapters[index] != &toy_adapter)
+		index++;
+	vm_adapters[index] = &toy_adapter;
+	load("toy");
+	put_word(THREAD_POINTER + THREAD_SLOT, thread);
+	return thread;
+}
+
+static uint64_t new_names(const char *function, const char *inlined)
+{
+	char names[2][NAME_SIZE] = { 0 };
+
+	g_strlcpy(names[0], function, NAME_SIZE);
+	g_strlcpy(names[1], inlined, NAME_SIZE);
+	return allocate(names, sizeof(names));
+}
+
+static void the_frames_of_an_array_stand_at_their_anchors(void **state)
+{
+	uint64_t thread = start_toy();
+	struct array_frame frames[] = { { new_names("block", "") },
+					{ new_names("each", "") },
+					{ new_names("script", "") } };
+
+	enter("toy_run");
+	push(0);
+	frames[2].anchor = SP;
+	enter("qsort");
+	enter("toy_run");
+	push(0);
+	frames[0].anchor = SP;
+
+	uint64_t array = allocate(frames, sizeof(frames));
+
+	put_bytes(thread, &(struct thread){ array, array + sizeof(frames) }, sizeof(struct thread));
+	assert_stack("_start;main;script;each;qsort;block", "toy/Toy");
+}
+
+/* All these frames have one pc, as an interpreter's in generated code do. */
+static void a_slot_names_its_frame_as_it_was_at_the_tick(void **state)
+{
+	const uint64_t interpreter = generate_function(NULL);
+	const char *const names[][2] = { { "entry", "" }, { "serve", "route" }, { "first", "" } };
+
+	start_toy();
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		enter_at(interpreter);
+		push(new_names(names[i][0], names[i][1]));
+		push(i ? 0 : ENTRY_MARKER);
+		push(0);
+	}
+	assert_stack("_start;main;entry;serve;first", "toy/Toy");
+	fake_tick();
+	put_word(FP + NAMES_SLOT, new_names("second", ""));
+	fake_tick();
+	take_batch();
+	assert_profile_with_inlines(
+		"app;_start;main;entry;serve;route;first 1\napp;_start;main;entry;serve;route;second 1\n");
+}
+
+SUITE(CASE(the_frames_of_an_array_stand_at_their_anchors),
+      CASE(a_slot_names_its_frame_as_it_was_at_the_tick))
