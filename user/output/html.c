@@ -27,6 +27,9 @@ struct page {
 	FILE *out;
 	struct numbering texts, labels;
 	uint32_t *number_of_frame;
+	/* Neighbours mostly have the same labels, so the last answer is kept. */
+	const struct stack *last_labelled;
+	unsigned last_labels_number;
 };
 
 static unsigned number_of(struct numbering *numbering, const void *key)
@@ -61,7 +64,7 @@ static gboolean equal_labels(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct shown_labels));
 }
 
-static unsigned labels_number(struct page *page, const struct stack *stack)
+static unsigned look_up_labels(struct page *page, const struct stack *stack)
 {
 	struct shown_labels shown = { .pid = label_number(stack->labels, "pid"),
 				      .side = stack->side };
@@ -71,6 +74,16 @@ static unsigned labels_number(struct page *page, const struct stack *stack)
 	return number_of(&page->labels, g_hash_table_contains(page->labels.numbers, &shown)
 						? &shown
 						: g_memdup2(&shown, sizeof(shown)));
+}
+
+static unsigned labels_number(struct page *page, const struct stack *stack)
+{
+	const struct stack *last = page->last_labelled;
+
+	if (!last || last->labels != stack->labels || last->side != stack->side)
+		page->last_labels_number = look_up_labels(page, stack);
+	page->last_labelled = stack;
+	return page->last_labels_number;
 }
 
 static uint32_t shared_depth(const struct page *page, const struct stack *a, const struct stack *b)
@@ -83,9 +96,11 @@ static uint32_t shared_depth(const struct page *page, const struct stack *a, con
 	return depth;
 }
 
+/* Whether two stacks with different labels have the same frames to the viewer. */
 static bool looks_alike(const struct page *page, const struct stack *a, const struct stack *b)
 {
-	return a->depth == b->depth && shared_depth(page, a, b) == a->depth;
+	return a->labels != b->labels && a->depth == b->depth &&
+	       shared_depth(page, a, b) == a->depth;
 }
 
 static void write_stacks(struct page *page)

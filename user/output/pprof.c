@@ -44,10 +44,10 @@ static void compress_bytes(ProtobufCBuffer *sink, size_t size, const uint8_t *by
 
 static int64_t string_index(struct encoder *encoder, const char *text)
 {
-	void *index;
+	void *index = NULL;
 
-	if (!g_hash_table_lookup_extended(encoder->strings, text ?: "", NULL, &index)) {
-		char *string = (char *)(text ?: "");
+	if (text && !g_hash_table_lookup_extended(encoder->strings, text, NULL, &index)) {
+		char *string = (char *)text;
 
 		index = GUINT_TO_POINTER(g_hash_table_size(encoder->strings));
 		g_hash_table_insert(encoder->strings, string, index);

@@ -66,7 +66,7 @@ enum side {
 struct sample {
 	uint64_t time; /* nanoseconds on CLOCK_MONOTONIC */
 	uint32_t thread;
-	uint64_t weight;		/* how many of the profile's unit it stands for */
+	uint64_t weight;		/* in the profile's unit */
 	const int64_t *values;		/* one for each of the profile's value types, or NULL */
 	const struct label_set *labels; /* from profile_labels(), or NULL for none */
 	uint32_t flaws;			/* a bit for each enum flaw */

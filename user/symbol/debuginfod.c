@@ -92,7 +92,9 @@ static int receive_download(struct debuginfod *client, struct download *download
 		    : g_queue_find_custom(&client->pending, reply.body, (GCompareFunc)strcmp);
 
 	if (request) {
-		*download = (struct download){ request->data, reply.fd_count == 1 ? reply.fds[--reply.fd_count] : reply.result ?: -EMFILE };
+		/* The kernel drops a descriptor that the receiver has no room for. */
+		download->fd = reply.fd_count == 1 ? reply.fds[--reply.fd_count] : reply.result ?: -EMFILE;
+		download->build_id = request->data;
 		g_queue_delete_link(&client->pending, request);
 	}
 	message_clear(&reply);
