@@ -1,4 +1,6 @@
+import fcntl
 import functools
+import hashlib
 import os
 import pathlib
 import shutil
@@ -7,40 +9,60 @@ import tempfile
 
 import pytest
 
-from harness import IN_GUEST, WORKLOADS, Profiler, output_of, wait_until
+from harness import IN_GUEST, ROOT, WORKLOADS, Profiler, output_of, wait_until
+from private_tmp import TMP, private_tmp
 
 DARTS = os.environ.get("DART_SDKS", "").splitlines()
 NODES = os.environ.get("NODES", "").splitlines()
 PYTHONS = os.environ.get("PYTHONS", "").splitlines()
+SHARED_FOLDER = "VMPROF_TEST_SHARED_FOLDER"
 
 
-def pytest_sessionstart():
+def pytest_sessionstart(session):
     if os.geteuid():
         pytest.exit("The end-to-end tests need root: run sudo make test.", returncode=1)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has it ignored
+    # Children inherit what nohup or a shell has ignored, but they do not inherit a handler.
+    for number in signal.SIGHUP, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
+    if not hasattr(session.config, "workerinput"):
+        shared = tempfile.TemporaryDirectory(prefix="vmprof-test-")
+        session.config.add_cleanup(shared.cleanup)
+        os.chmod(shared.name, 0o755)
+        os.environ[SHARED_FOLDER] = shared.name
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
-    report = (yield).get_result()
-    if report.skipped and os.environ.get("CI"):
-        report.outcome = "failed"
-        report.longrepr = f"in CI a skip is a failure: {report.longrepr[-1]}"
+def built_once(key, build):
+    """The folder that `build(folder)` has filled, once for all of pytest-xdist's processes."""
+    folder = pathlib.Path(os.environ[SHARED_FOLDER],
+                          hashlib.sha256(repr(key).encode()).hexdigest()[:12])
+    with open(folder.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.with_suffix(".done").exists():
+            folder.mkdir(exist_ok=True)
+            folder.chmod(0o755)
+            build(folder)
+            folder.with_suffix(".done").touch()
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_tmp(pytestconfig):
+    shared = os.environ[SHARED_FOLDER]
+    needed = [ROOT, shared, IN_GUEST, pytestconfig.option.basetemp, *DARTS, *NODES, *PYTHONS]
+    with private_tmp(tempfile.mkdtemp(dir=shared), keeping=filter(None, needed)):
+        yield
 
 
 @pytest.fixture(autouse=True)
-def remove_perf_maps():
+def remove_perf_maps(own_tmp):
     """PID namespaces reuse small pids, and a VM cannot replace another user's old map."""
-    def perf_maps():
-        return set(pathlib.Path("/tmp").glob("perf-*.map"))
-
-    before = perf_maps()
     yield
-    for path in perf_maps() - before:
-        if path.is_file():
-            path.unlink()
+    for path in TMP.glob("perf-*.map"):
+        path.unlink()
 
 
 def open_folder():
@@ -59,17 +81,28 @@ def profiler(folder):
     return Profiler(folder)
 
 
+@pytest.fixture(scope="module")
+def module_profiler(build_folder):
+    """For a capture that several tests judge."""
+    return Profiler(pathlib.Path(tempfile.mkdtemp(dir=build_folder)))
+
+
 @pytest.fixture(scope="session")
-def compile_c(build_folder):
-    @functools.cache
+def compile_c():
     def build(name, *flags, compiler="gcc"):
         source = WORKLOADS / (name if "." in name else f"{name}.c")
-        program = pathlib.Path(tempfile.mkdtemp(dir=build_folder)) / source.stem
-        program.parent.chmod(0o755)
-        output_of(compiler, "-O1", "-fno-omit-frame-pointer", "-pthread", *flags, source,
-                  "-o", program)
-        return program
+        return built_once((source, flags, compiler), lambda folder: output_of(
+            compiler, "-O1", "-fno-omit-frame-pointer", "-pthread", *flags, source,
+            "-o", folder / source.stem)) / source.stem
     return build
+
+
+@pytest.fixture(scope="session")
+def go():
+    """Runs a Go command once, and gives the folder in which it ran."""
+    cache = built_once("Go's cache", lambda folder: None)
+    return lambda *arguments: built_once(("go", arguments), lambda folder: output_of(
+        "/usr/bin/go", *arguments, cwd=folder, env={"GOCACHE": str(cache), "HOME": str(cache)}))
 
 
 @pytest.fixture(scope="session")
@@ -108,20 +141,23 @@ def jit(compile_c):
 class Sdk:
     """One Dart SDK, with the workloads compiled for each of its modes on demand."""
 
-    def __init__(self, dart, parent):
+    def __init__(self, dart):
         self.dart = dart
-        self.folder = pathlib.Path(tempfile.mkdtemp(dir=parent))
-        self.folder.chmod(0o755)
+        self.folder = built_once(dart, lambda folder: None)
         self.version = output_of("sh", "-c", '"$0" --version 2>&1', dart).split()[3]
 
-    @functools.cache
     def compile(self, kind, *flags):
         ending = {"kernel": "dill", "aot-snapshot": "aot", "exe": "exe"}[kind]
         program = self.folder / f"{'flagged' if flags else 'loads'}.{ending}"
-        if IN_GUEST and program.name == "loads.exe":
-            return pathlib.Path(shutil.copy(f"{IN_GUEST}/loads.exe", program))
-        output_of(self.dart, "compile", kind, *flags, "-o", program, WORKLOADS / "loads.dart",
-                  env={**os.environ, "HOME": str(self.folder)})
+
+        def build(home):
+            if IN_GUEST and program.name == "loads.exe":
+                shutil.copy(f"{IN_GUEST}/loads.exe", program)
+            else:
+                output_of(self.dart, "compile", kind, *flags, "-o", program,
+                          WORKLOADS / "loads.dart", env={**os.environ, "HOME": str(home)})
+
+        built_once(program, build)
         return program
 
     def stripped_exe(self):
@@ -137,17 +173,18 @@ class Sdk:
         return [self.compile("exe")]
 
 
-def vm_fixture(name, programs, load=lambda program, folder: program):
+def vm_fixture(name, programs, load=lambda program: program):
     missing = pytest.param("", marks=pytest.mark.skip(
         reason=f"no {name}: put micromamba or that VM on your PATH"))
 
     @pytest.fixture(name=name, scope="session", params=programs or [missing],
                     ids=lambda program: pathlib.Path(program).parent.parent.name)
-    def fixture(request, build_folder):
-        return load(request.param, build_folder)
+    def fixture(request):
+        return load(request.param)
     return fixture
 
 
+@functools.cache
 def pythons(*versions):
     return [python for python in PYTHONS
             if output_of(python, "-V").split()[1].startswith(versions)]

@@ -2,11 +2,16 @@
 
 import contextlib
 import dataclasses
+import functools
+import math
 import os
 import pathlib
 import re
+import signal
 import subprocess
 import time
+
+from truth import GAPS, LOST
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -69,6 +74,37 @@ def cpu_seconds(pid):
                for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
+def wait_for_cpu_time(pid, seconds):
+    """Waits until the process has run that much longer, however busy the host is."""
+    clock = ~pid << 3 | 2  # This is clock_getcpuclockid(), which counts ended threads too.
+    end = time.clock_gettime(clock) + seconds
+    wait_until(lambda: time.clock_gettime(clock) >= end)
+
+
+def stolen_seconds():
+    """How long a hypervisor has kept this machine's CPUs waiting, all of them together."""
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def descendant(pid, name):
+    """Waits for the eldest process of that name at or below `pid`. Gives its pid as seen here."""
+    def search():
+        processes = []
+        for path in pathlib.Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                processes.append(re.match(r"(\d+) \((.*)\) \S (\d+)",
+                                          path.read_text(errors="replace"), re.S).groups())
+        family = [process for process in processes if process[0] == str(pid)]
+        for member, its_name, _ in family:
+            if its_name == name[:15]:
+                return int(member)
+            family += [process for process in processes if process[2] == member]
+
+    wait_until(search)
+    return search()
+
+
 def wait_until_sampling(pid):
     def has_clocks():
         assert "zombie" not in pathlib.Path(f"/proc/{pid}/status").read_text()
@@ -95,7 +131,11 @@ class Stack:
 
 
 def is_whole(stack):
-    return not {"[truncated]", "[missing frames]"} & set(stack.frames)
+    return GAPS.isdisjoint(stack.frames)
+
+
+def is_marked(stack):
+    return not is_whole(stack) or LOST in stack.frames
 
 
 class Stacks(list):
@@ -123,6 +163,21 @@ class Stacks(list):
     def share_under(self, *names, **options):
         return self.share(lambda stack: stack.has(*names), **options)
 
+    def assert_right(self, truth, marked=0.02, at_least=100):
+        """No stack is wrong: each is one that the `Truth` allows, or would be if its marked gaps
+        were filled in. At most the share `marked` has a gap or is lost."""
+        __tracebackhide__ = True
+        assert self.total >= at_least, f"only {self.total} samples"
+        wrong = self.where(lambda stack: not truth.allows(stack.frames[1:]))
+        assert not wrong, f"{wrong.total} of {self.total} stacks are wrong:\n{wrong.commonest()}"
+        with_marks = self.where(is_marked)
+        assert with_marks.total <= marked * self.total, \
+            f"{with_marks.total} of {self.total} stacks are marked:\n{with_marks.commonest()}"
+
+    def commonest(self):
+        counts = sorted(self.by_frames().items(), key=lambda item: -item[1])
+        return "\n".join(f"{count} {';'.join(frames)[-2000:]}" for frames, count in counts[:8])
+
     def by_frames(self):
         counts = {}
         for stack in self:
@@ -137,8 +192,13 @@ def read_folded(path):
     return Stacks(Stack(frames.split(";"), int(count)) for frames, count in pairs)
 
 
+@functools.cache
+def pprof_program():
+    return output_of("/usr/bin/go", "tool", "-n", "pprof").strip()
+
+
 def pprof(*arguments):
-    return output_of("/usr/bin/go", "tool", "pprof", *arguments)
+    return output_of(pprof_program(), *arguments)
 
 
 def read_pprof(path, inlines=False):
@@ -167,6 +227,15 @@ class Capture:
     all_stacks: Stacks
     summary: str
     status: int
+    rate: int = 999
+    stolen_seconds: float = 0
+
+    def samples_due(self, seconds, rel):
+        """The range of totals that fit so much CPU time. Ticks follow the wall clock while a thread
+        has its CPU, but its CPU clock leaves out what a hypervisor steals. So up to the time that
+        was stolen during the capture may be sampled as well."""
+        return range(math.ceil(self.rate * seconds * (1 - rel)),
+                     math.floor(self.rate * (seconds * (1 + rel) + self.stolen_seconds)) + 1)
 
     @property
     def stacks(self):
@@ -183,11 +252,14 @@ class Profiler:
     def __init__(self, folder):
         self.folded, self.svg, self.pprof = (folder / f"out.{ending}"
                                              for ending in ("folded", "svg", "pb.gz"))
+        self.rate, self.stolen_before = 999, stolen_seconds()
 
     def command(self, *arguments, binary=SANITIZED, rate=999):
+        self.rate, self.stolen_before = rate, stolen_seconds()
         return [binary, "-F", rate, "-o", self.folded, "-o", self.svg, "-o", self.pprof, *arguments]
 
     def read(self, summary, status, inlines=False):
+        stolen = stolen_seconds() - self.stolen_before
         assert "Sanitizer" not in summary and "runtime error" not in summary, summary
         assert f"Wrote {self.pprof}" in summary, summary
         print(summary)
@@ -201,7 +273,7 @@ class Profiler:
         for mark in ("[truncated]", "[lost]"):
             counted = re.findall(rf"%  (\d+) {re.escape(mark)}", summary)
             assert sum(map(int, counted)) == stacks.under(mark).total
-        return Capture(stacks, summary, status)
+        return Capture(stacks, summary, status, self.rate, stolen)
 
     def __call__(self, *arguments, binary=SANITIZED, rate=999, prefix=(), status=0, **options):
         result = run(*prefix, *self.command(*arguments, binary=binary, rate=rate), **options)
@@ -213,12 +285,27 @@ class Profiler:
         return self("-a", *flags, "--", "sh", "-ec", script, *arguments, prefix=OWN_PIDS, **options)
 
     @contextlib.contextmanager
-    def running(self, *arguments, **options):
-        with started(*self.command(*arguments, **options), ready=False,
-                     stderr=subprocess.PIPE) as process:
-            wait_until_sampling(process.pid)
+    def running(self, *arguments, prefix=(), **options):
+        """Gives the process once it samples. Behind a prefix, its `profiler_pid` may differ."""
+        command = self.command(*arguments, **options)
+        with started(*prefix, *command, ready=False, stderr=subprocess.PIPE) as process:
+            name = pathlib.Path(command[0]).name
+            process.profiler_pid = descendant(process.pid, name) if prefix else process.pid
+            wait_until_sampling(process.profiler_pid)
             yield process
 
     def finish(self, process):
         summary = process.communicate(timeout=TIMEOUT)[1]
-        return self.read(summary, process.returncode)
+        return self.read(summary, process.returncode, "--inlines" in process.args)
+
+    def stop(self, process):
+        os.kill(process.profiler_pid, signal.SIGTERM)
+        capture = self.finish(process)
+        assert capture.status == 0, capture.summary
+        return capture
+
+    def attach(self, pid, *flags, seconds=1, **options):
+        """Samples a process until it has used that much CPU time."""
+        with self.running("-p", pid, *flags, **options) as process:
+            wait_for_cpu_time(pid, seconds)
+            return self.stop(process)

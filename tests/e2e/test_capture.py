@@ -8,14 +8,18 @@ import time
 
 import pytest
 
-from harness import (NOBODY, RELEASE, TIMEOUT, descriptor_facts, output_of, run, started,
+import true_stacks
+from harness import (NOBODY, OWN_PIDS, RELEASE, TIMEOUT, Profiler, cpu_seconds, descendant,
+                     descriptor_facts, is_whole, output_of, run, started, wait_for_cpu_time,
                      wait_until, words)
 
 
 def test_shares_and_totals_follow_cpu_time(profiler, native):
-    stacks = profiler("--", native, "split", 2000).stacks
+    capture = profiler("--", native, "split", 2000)
+    stacks = capture.stacks
 
-    assert stacks.total == pytest.approx(2000, rel=0.1)
+    stacks.assert_right(true_stacks.native("split"))
+    assert stacks.total in capture.samples_due(2, rel=0.1)
     assert stacks.share_under("main", "split", "seventy") == pytest.approx(0.7, abs=0.04)
     assert stacks.share_under("main", "split", "thirty") == pytest.approx(0.3, abs=0.04)
     assert stacks.under("main").share(lambda stack: stack.frames[0] == "native") == 1
@@ -23,9 +27,13 @@ def test_shares_and_totals_follow_cpu_time(profiler, native):
 
 def test_only_the_listed_processes_are_sampled(profiler, native):
     with started(native, "split", 60000) as one, started(native, "thread", 60000) as two, \
-            started(native, "ask_time", 60000):
-        stacks = profiler("-p", f"{one.pid},{two.pid}", "-d", 1).stacks
+            started(native, "ask_time", 60000), \
+            profiler.running("-p", f"{one.pid},{two.pid}") as it:
+        for target in one, two:
+            wait_for_cpu_time(target.pid, 0.3)
+        stacks = profiler.stop(it).stacks
 
+    stacks.assert_right(true_stacks.native("split", "thread"))
     assert {stack.labels["pid"] for stack in stacks} == {str(one.pid), str(two.pid)}
     assert stacks.labelled(pid=str(two.pid)).share_under("thread_main", "work") >= 0.98
 
@@ -35,7 +43,9 @@ def test_a_thread_id_means_its_process(profiler, native):
         tasks = pathlib.Path(f"/proc/{target.pid}/task")
         wait_until(lambda: len(list(tasks.iterdir())) == 2)
         thread = next(task.name for task in tasks.iterdir() if task.name != str(target.pid))
-        stacks = profiler("-p", f"{thread},{target.pid}", "-d", 0.5).stacks
+        with profiler.running("-p", f"{thread},{target.pid}") as it:
+            wait_for_cpu_time(target.pid, 0.5)
+            stacks = profiler.stop(it).stacks
 
     assert stacks.labelled(pid=str(target.pid), process="native", thread="worker").total >= 300
 
@@ -46,23 +56,26 @@ def test_a_later_thread_is_sampled_and_the_target_s_end_ends_the_capture(profile
         capture = profiler.finish(it)
 
     assert capture.status == 0
-    assert capture.stacks.under("thread_main", "work").total == pytest.approx(500, rel=0.1)
+    capture.stacks.assert_right(true_stacks.native("late_thread"))
+    assert capture.stacks.under("thread_main", "work").total in capture.samples_due(0.5, rel=0.1)
 
 
 def test_threads_briefer_than_a_period_are_sampled(profiler, native):
-    stacks = profiler("--", native, "brief_threads", 3000, rate=99).stacks
+    capture = profiler("--", native, "brief_threads", 3000, rate=99)
 
-    assert stacks.under("thread_main", "work").total == pytest.approx(300, rel=0.25)
+    capture.stacks.assert_right(true_stacks.native("brief_threads"))
+    assert capture.stacks.under("thread_main", "work").total in capture.samples_due(3, rel=0.25)
 
 
 def test_descendants_are_followed_across_exec_even_as_orphans(profiler, native, folder):
     done = folder / "done"
     os.mkfifo(done)
     script = f'( ("$0" mangled 400; echo >{done}) & ); read _ <{done}; exec "$0" split 400'
-    stacks = profiler("--", "sh", "-c", script, native).stacks
+    capture = profiler("--", "sh", "-c", script, native)
 
-    assert stacks.under("main", "mangled").total == pytest.approx(400, rel=0.15)
-    assert stacks.under("main", "split").total == pytest.approx(400, rel=0.15)
+    capture.stacks.labelled(process="native").assert_right(true_stacks.native("mangled", "split"))
+    for load in "mangled", "split":
+        assert capture.stacks.under("main", load).total in capture.samples_due(0.4, rel=0.15)
 
 
 @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -TERM $$", 143)])
@@ -73,13 +86,25 @@ def test_the_command_s_status_is_the_profiler_s(profiler, script, status):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_finishes_the_capture(profiler, native, stop):
     with started(native, "split", 60000) as target, profiler.running("-p", target.pid) as it:
-        time.sleep(0.5)
+        wait_for_cpu_time(target.pid, 0.3)
         it.send_signal(stop)
         capture = profiler.finish(it)
         assert target.poll() is None
 
     assert capture.status == 0
+    capture.stacks.assert_right(true_stacks.native("split"))
     assert capture.stacks.share_under("main", "split") >= 0.98
+
+
+def test_a_hangup_that_nohup_ignores_stays_ignored(profiler, native):
+    with started(native, "split", 60000) as target, \
+            profiler.running("-p", target.pid, prefix=["nohup"]) as it:
+        it.send_signal(signal.SIGHUP)
+        wait_for_cpu_time(target.pid, 0.5)
+        assert it.poll() is None
+        capture = profiler.stop(it)
+
+    assert capture.stacks.under("main", "split").total >= 450
 
 
 def test_a_command_that_outlasts_the_duration_is_left_running(profiler, native):
@@ -93,13 +118,25 @@ def test_a_command_that_outlasts_the_duration_is_left_running(profiler, native):
 
 
 def test_it_works_inside_a_pid_namespace(profiler, native):
-    script = '"$0" split 60000 >/dev/null & exec "$@" -p $!'
-    with started(native, "ask_time", 60000):
-        stacks = profiler("-d", 0.7, binary=RELEASE, prefix=[
-            "unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, native]).stacks
+    script = '"$0" split 60000 >/dev/null & echo $!; exec "$@" -p $!'
+    with started(native, "ask_time", 60000), profiler.running(
+            binary=RELEASE, prefix=[*OWN_PIDS, "sh", "-c", script, native]) as it:
+        inner_pid = it.stdout.readline().strip()
+        wait_for_cpu_time(descendant(it.pid, "native"), 0.5)
+        stacks = profiler.stop(it).stacks
 
+    stacks.assert_right(true_stacks.native("split"))
     assert stacks.share_under("main", "split") >= 0.95
-    assert {stack.labels["pid"] for stack in stacks} == {"2"}
+    assert {stack.labels["pid"] for stack in stacks} == {inner_pid}
+
+
+def test_a_duration_ends_the_capture_of_a_process(profiler, native):
+    with started(native, "split", 60000) as target:
+        capture = profiler("-p", target.pid, "-d", 0.5)
+        assert target.poll() is None
+
+    assert float(re.search(r"samples in ([\d.]+) s", capture.summary)[1]) >= 0.5
+    assert capture.stacks.under("main", "split")
 
 
 def test_under_sudo_the_command_and_the_files_are_the_caller_s(profiler):
@@ -111,25 +148,44 @@ def test_under_sudo_the_command_and_the_files_are_the_caller_s(profiler):
         assert (path.stat().st_uid, path.stat().st_gid) == (NOBODY, NOBODY)
 
 
+@pytest.fixture(scope="module")
+def many_paths(native, tmp_path_factory):
+    """One run, sampled in both ways at once."""
+    rules, fp = (Profiler(tmp_path_factory.mktemp("paths")) for _ in range(2))
+    options = {"rate": 1999, "binary": RELEASE}
+    with started(native, "paths", 15000) as target:
+        target.send_signal(signal.SIGSTOP)
+        with rules.running("--unwind", "rules", "-p", target.pid, **options) as by_rules, \
+                fp.running("--unwind", "fp", "-p", target.pid, **options) as by_fp:
+            seconds = 15 - cpu_seconds(target.pid)
+            target.send_signal(signal.SIGCONT)
+            return seconds, {"rules": rules.finish(by_rules), "fp": fp.finish(by_fp)}
+
+
+@pytest.mark.xdist_group("many_paths")
 @pytest.mark.parametrize("unwind", ["rules", "fp"])
-def test_twenty_thousand_paths_lose_no_stack(profiler, native, unwind):
-    stacks = profiler("--unwind", unwind, "--", native, "paths", 15000, rate=1999,
-                      binary=RELEASE).stacks
+def test_twenty_thousand_paths_lose_no_stack(many_paths, unwind):
+    seconds, captures = many_paths
+    stacks = captures[unwind].stacks
     leaves = stacks.where(lambda stack: stack.frames[-1] in ("even", "odd"))
 
     def is_a_true_path(stack):
         turns = stack.frames[stack.frames.index("paths") + 1:-1]
         return len(turns) == 16 and stack.frames[-1] == ("even", "odd")[turns.count("right") % 2]
 
-    assert stacks.total == pytest.approx(15 * 1999, rel=0.05)
+    assert captures[unwind].status == 0
+    assert stacks.total in captures[unwind].samples_due(seconds, rel=0.05)
     assert not stacks.under("[lost]")
     working = stacks.where(lambda stack: {"left", "right", "even", "odd"} & set(stack.frames))
     assert working.total >= 0.995 * stacks.total
     assert working.share(lambda stack: stack.has("main")
                          and not stack.has("[truncated]")) == 1
-    # A tick in a leaf's first or last instructions hides its caller from a frame-pointer walk.
-    assert leaves.share(is_a_true_path) >= {"rules": 1, "fp": 0.999}[unwind]
     assert len(leaves.by_frames()) > 12000
+    assert leaves.share(is_whole) >= {"rules": 1, "fp": 0.999}[unwind]
+    truth = true_stacks.native("paths")
+    stacks.assert_right(truth.also_from("__libc_start_call_main") if unwind == "fp" else truth,
+                        marked=0.005)
+    assert leaves.where(is_whole).share(is_a_true_path) == 1
 
 
 def context_switches(pid):
@@ -138,7 +194,15 @@ def context_switches(pid):
 
 
 def wait_until_asleep(pid):
-    wait_until(lambda: "\nState:\tS" in pathlib.Path(f"/proc/{pid}/status").read_text())
+    wait_until(lambda: all("\nState:\tS" in status.read_text()
+                           for status in pathlib.Path(f"/proc/{pid}/task").glob("*/status")))
+
+
+def wait_until_settled(pid):
+    """On a busy host, the end of its start-up may still be waiting for a CPU."""
+    wait_until_asleep(pid)
+    time.sleep(0.3)
+    wait_until_asleep(pid)
 
 
 def test_beside_an_idle_target_neither_wakes(profiler, native):
@@ -146,7 +210,7 @@ def test_beside_an_idle_target_neither_wakes(profiler, native):
         wait_until_asleep(target.pid)
         target_before = context_switches(target.pid)
         with profiler.running("-p", target.pid) as it:
-            time.sleep(0.3)
+            wait_until_settled(it.pid)
             profiler_before = context_switches(it.pid)
             time.sleep(2)
             assert context_switches(it.pid) == profiler_before
@@ -161,8 +225,8 @@ def test_beside_an_idle_target_neither_wakes(profiler, native):
 def test_no_call_can_signal_stop_or_write_to_the_target(profiler, newest_sdk, folder):
     calls = folder / "calls"
     with started(*newest_sdk.command("jit"), "compress", 60000) as target:
-        capture = profiler("-p", target.pid, "-d", 0.5, binary=RELEASE,
-                           prefix=["strace", "-f", "-o", calls])
+        capture = profiler.attach(target.pid, seconds=0.5, binary=RELEASE,
+                                  prefix=["strace", "-f", "-o", calls])
     log = calls.read_text()
 
     assert capture.stacks.under("[Native]")

@@ -1,8 +1,8 @@
 import re
 
-import pytest
-
-from harness import RELEASE, SANITIZED, Stacks, read_folded, read_pprof, run, output_of
+import true_stacks
+from harness import (RELEASE, SANITIZED, Capture, Stacks, output_of, read_folded, read_pprof, run,
+                     stolen_seconds)
 
 
 def series(folder, ending):
@@ -10,16 +10,21 @@ def series(folder, ending):
 
 
 def test_intervals_are_complete_and_add_up(newest_sdk, native, folder):
-    script = '"$0" split 2000 & exec "$@" compress 4000'
+    script = '"$0" split 2000 & "$@" compress 3000; wait'
+    stolen_before = stolen_seconds()
     output_of(RELEASE, "-F", 999, "--every", 0.25, "-o", "it.pb.gz", "-o", "it.folded", "--",
               "sh", "-c", script, native, *newest_sdk.command("jit"), cwd=folder)
+    stolen = stolen_seconds() - stolen_before
     profiles = [read_pprof(path) for path in series(folder, "pb.gz")]
-    everything = Stacks(stack for profile in profiles for stack in profile)
+    whole = Capture(Stacks(stack for profile in profiles for stack in profile), "", 0, 999, stolen)
+    everything = whole.stacks
 
     assert len(profiles) >= 10
     assert [profile.by_frames() for profile in profiles] == [
         read_folded(path).by_frames() for path in series(folder, "folded")]
-    assert everything.under("main", "split").total == pytest.approx(2000, rel=0.03)
+    assert everything.under("main", "split").total in whole.samples_due(2, rel=0.03)
+    everything.labelled(process="native").assert_right(true_stacks.native("split"))
+    everything.labelled(thread="isolate").assert_right(true_stacks.launched_dart("compress"))
     assert everything.labelled(thread="isolate").share_under("main", "repeat") >= 0.98
 
 

@@ -6,58 +6,40 @@ import signal
 
 import pytest
 
-from harness import (IN_GUEST, RELEASE, WORKLOADS, cpu_seconds, is_whole, output_of, started,
-                     wait_until)
+import true_stacks
+from harness import IN_GUEST, RELEASE, WORKLOADS, output_of, started, wait_for_cpu_time
+from truth import OTHERS, Truth, like, many, maybe
 
 MODES = {"jit": "JIT", "aot": "AOT snapshot", "exe": "AOT executable"}
 every_mode = pytest.mark.parametrize("mode", MODES)
 jit_and_exe = pytest.mark.parametrize("mode", ["jit", "exe"])
 
-# Each function on the left may be called only by those on the right.
-CALLERS = {
-    "fib": {"fib", "compute"},
-    "_leafLoop": {"compute"},
-    "Node.tree": {"Node.tree", "allocate"},
-    "compare": {"_FfiCallbackcompare", "FfiCallbackcompare"},
-}
 
-
-def attach(profiler, command, load, seconds=1, **options):
+def attach(profiler, command, load, *flags, samples=1000, rate=1999, **options):
     with started(*command, load, 60000) as target:
-        return profiler("-p", target.pid, "-d", seconds, **options)
+        return profiler.attach(target.pid, *flags, seconds=samples / rate, rate=rate, **options)
 
 
 def isolate(capture):
     return capture.stacks.labelled(thread="isolate")
 
 
-def has_right_callers(stack):
-    return all(caller in CALLERS.get(callee, {caller})
-               for caller, callee in zip(stack.frames, stack.frames[1:]))
-
-
-def reaches_main(stack, load):
-    """Only the loop's own work may stand in `repeat` without the load."""
-    rest = stack.frames[stack.frames.index("repeat") + 1:] if stack.has("main", "repeat") else None
-    return (rest is not None and not stack.has("[truncated]") and has_right_callers(stack)
-            and (not rest or rest[0] == load or rest[0].startswith("Stopwatch.")))
-
-
 @every_mode
 @pytest.mark.parametrize(
     "load", ["compute", "allocate", "natives", "readFile", "compress", "callOut", "callBack"])
 def test_samples_reach_main_through_the_right_callers(profiler, sdk, mode, load):
-    capture = attach(profiler, sdk.command(mode), load, rate=499 if IN_GUEST else 2999,
-                     binary=RELEASE)
+    samples, rate = (500, 499) if IN_GUEST else (3000, 3999)
+    capture = attach(profiler, sdk.command(mode), load, samples=samples, rate=rate, binary=RELEASE)
     stacks = isolate(capture)
 
     assert f"VM: Dart {sdk.version} {MODES[mode]}, process" in capture.summary
-    assert stacks.share(lambda stack: reaches_main(stack, load)) >= 0.98
+    assert stacks.share_under("main", "repeat") >= 0.98
     assert stacks.labelled(vm="dart").total == stacks.total
     assert not [frame for stack in stacks for frame in stack.frames
                 if re.search(r"@\d{6}|^\*|^::|^dart\.\w+_", frame)]
-    assert load == "callBack" or stacks.share(is_whole) >= 0.98
     CHECKS[load](stacks)
+    # A callback's trampoline hides the native frames below it while it enters or leaves Dart.
+    stacks.assert_right(true_stacks.dart(load), marked=0.7 if load == "callBack" else 0.02)
 
 
 def check_compute(stacks):
@@ -94,9 +76,9 @@ def check_call_out(stacks):
 
 def check_call_back(stacks):
     assert stacks.share_under("compare") >= 0.3
-    assert stacks.under("compare").share(
-        lambda stack: stack.passes("callBack", "qsort_r", "compare") and is_whole(stack)
-        and not stack.has("[unknown]")) >= 0.98
+    stacks.under("compare").assert_right(Truth(
+        (*true_stacks.DART_MAIN, "repeat", "callBack", maybe("callBack"), OTHERS, "qsort_r", OTHERS,
+         "compare"), (OTHERS,)))
     assert stacks.under("[Native]", "[qsort]").total >= 10
 
 
@@ -105,18 +87,24 @@ CHECKS = {"compute": check_compute, "allocate": check_allocate, "natives": check
           "callBack": check_call_back}
 
 
-def test_an_allocating_jit_shows_its_collector(profiler, sdk):
-    capture = attach(profiler, sdk.command("jit"), "allocate", seconds=2)
+@pytest.fixture(scope="module")
+def allocating_jit(sdk, module_profiler):
+    return attach(module_profiler, sdk.command("jit"), "allocate", samples=4000)
+
+
+def test_an_allocating_jit_shows_its_collector(allocating_jit):
+    capture = allocating_jit
     collecting = isolate(capture).labelled(vm_tag="GCNewSpace")
 
+    isolate(capture).assert_right(true_stacks.dart("allocate"))
     assert collecting.share(lambda stack: stack.passes("allocate", "[GCNewSpace]"), 50) >= 0.98
     assert re.search(r"%  GCNewSpace\n", capture.summary)
     helpers = capture.stacks.where(lambda stack: stack.labels["thread"] != "isolate")
     assert helpers.labelled(vm_tag="VM").share_under("[VM]", at_least=10) == 1
 
 
-def test_the_vm_s_own_functions_have_names(profiler, sdk):
-    stacks = isolate(attach(profiler, sdk.command("jit"), "allocate")).under("[GCNewSpace]")
+def test_the_vm_s_own_functions_have_names(allocating_jit):
+    stacks = isolate(allocating_jit).under("[GCNewSpace]")
 
     assert stacks.share(lambda stack: any(frame.startswith("dart::Scavenger::")
                                           for frame in stack.frames), 20) >= 0.5
@@ -124,8 +112,9 @@ def test_the_vm_s_own_functions_have_names(profiler, sdk):
 
 @every_mode
 def test_a_launched_vm_is_found_as_it_starts(profiler, sdk, mode):
-    capture = profiler("--", *sdk.command(mode), "callOut", 2000)
+    capture = profiler("--", *sdk.command(mode), "callOut", 1000, rate=1999)
 
+    isolate(capture).assert_right(true_stacks.launched_dart("callOut"))
     assert isolate(capture).share(lambda stack: stack.passes("main", "repeat")) >= 0.98
     assert "native stacks only" not in capture.summary
 
@@ -135,7 +124,7 @@ def test_a_starting_jit_s_drafts_are_not_taken_for_its_stubs(profiler, newest_sd
     for _ in range(12):
         capture = profiler("--", *newest_sdk.command("jit"), "compute", 500, rate=2999)
         tagged = capture.stacks.labelled(vm_tag="Dart").under("fib")
-        assert tagged.share_under("main", "repeat") >= 0.98
+        tagged.assert_right(true_stacks.dart("compute"))
 
 
 def test_running_source_shows_the_compilers(profiler, sdk):
@@ -150,8 +139,13 @@ def test_running_source_shows_the_compilers(profiler, sdk):
 
 @jit_and_exe
 def test_isolates_keep_their_own_stacks_as_they_change_threads(profiler, sdk, mode):
-    stacks = attach(profiler, sdk.command(mode), "isolates", seconds=2).stacks
+    stacks = attach(profiler, sdk.command(mode), "isolates", samples=2000).stacks
+    in_hop = true_stacks.DART_ROOT, OTHERS, many(like(r"hop\b.*"))
 
+    for caller, callee in ("firstIsolate", "fib"), ("secondIsolate", "_leafLoop"):
+        stacks.under(callee).assert_right(Truth(
+            (*in_hop, caller, maybe(caller), callee), (many(callee), *true_stacks.DART_VM),
+            own=true_stacks.DART_FUNCTIONS))
     assert stacks.under("fib").share(lambda s: s.passes("hop", "firstIsolate", "fib")) >= 0.98
     assert stacks.under("_leafLoop").share_under("secondIsolate", "_leafLoop") >= 0.98
     assert not stacks.under("firstIsolate").under("secondIsolate")
@@ -162,7 +156,7 @@ def test_a_leaf_runtime_call_keeps_its_caller(profiler, sdk, mode):
     stacks = isolate(attach(profiler, sdk.command(mode), "maths"))
     calls = stacks.under("[Runtime]")
 
-    assert stacks.share(lambda stack: reaches_main(stack, "maths") and is_whole(stack)) >= 0.98
+    stacks.assert_right(true_stacks.dart("maths"))
     assert calls.share(lambda stack: stack.frames[stack.frames.index("[Runtime]") - 1]
                        in ("maths", "sin", "pow", "_doublePow")) >= 0.99
     assert calls.share(lambda stack: stack.labels["vm_entry"] in ("LibcSin", "LibcPow")) >= 0.95
@@ -172,7 +166,7 @@ def test_a_leaf_runtime_call_keeps_its_caller(profiler, sdk, mode):
 def test_a_leaf_ffi_call_is_whole(profiler, sdk, mode):
     stacks = isolate(attach(profiler, sdk.command(mode), "callLeaf"))
 
-    assert stacks.share(lambda stack: reaches_main(stack, "callLeaf") and is_whole(stack)) >= 0.98
+    stacks.assert_right(true_stacks.dart("callLeaf"))
     assert stacks.share(lambda stack: any("strtod" in frame for frame in stack.frames)) >= 0.5
 
 
@@ -198,11 +192,14 @@ def test_samples_from_before_a_starting_vm_was_read_are_counted(profiler, newest
 @jit_and_exe
 @pytest.mark.parametrize("load", ["compute", "compress", "callOut", "callBack"])
 def test_frame_pointers_alone_reach_main_by_the_exit_frame(profiler, newest_sdk, mode, load):
-    with started(*newest_sdk.command(mode), load, 60000) as target:
-        stacks = isolate(profiler("--unwind", "fp", "-p", target.pid, "-d", 1, rate=1999))
+    stacks = isolate(attach(profiler, newest_sdk.command(mode), load, "--unwind", "fp",
+                            samples=2000, rate=1999 if IN_GUEST else 2999))
 
-    assert stacks.share(lambda stack: reaches_main(stack, load)) >= 0.98
-    assert stacks.under("longest_match").share_under("[missing frames]", at_least=0) == 1
+    assert stacks.share_under("main", "repeat") >= 0.98
+    if (mode, load) == ("jit", "compress"):  # Only the JIT has names for its zlib.
+        assert stacks.under("longest_match").share_under("[missing frames]") == 1
+    # Native code with no frame pointers leaves a gap in any number of stacks.
+    stacks.assert_right(true_stacks.dart(load), marked=0.02 if load == "compute" else 1)
 
 
 def test_dart_frames_outlast_a_loader_too_far_behind_for_copies(profiler, newest_sdk):
@@ -211,20 +208,23 @@ def test_dart_frames_outlast_a_loader_too_far_behind_for_copies(profiler, newest
         with profiler.running("-p", target.pid, rate=2999) as it:
             it.send_signal(signal.SIGSTOP)
             target.send_signal(signal.SIGCONT)
-            wait_until(lambda since=cpu_seconds(target.pid): cpu_seconds(target.pid) > since + 1)
+            wait_for_cpu_time(target.pid, 1)
             target.kill()
             it.send_signal(signal.SIGCONT)
             stacks = isolate(profiler.finish(it)).under("[Filter_Processed]")
 
     assert stacks.under("[missing frames]").total >= 100
-    assert stacks.share(lambda stack: reaches_main(stack, "compress")) >= 0.98
+    stacks.assert_right(true_stacks.dart("compress"), marked=1)
+    assert stacks.share_under("main", "repeat", "compress") >= 0.98
 
 
 def test_a_deep_stack_is_whole_and_a_deeper_one_is_marked(profiler, newest_sdk):
-    deep = isolate(attach(profiler, newest_sdk.command("exe"), "deep"))
+    deep = isolate(attach(profiler, newest_sdk.command("exe"), "deep", rate=999))
+    deep.assert_right(true_stacks.dart("deep"))
     assert deep.share_under("main", "repeat", "deep", "deep", *["descend"] * 901) >= 0.9
 
-    too_deep = attach(profiler, newest_sdk.command("exe"), "tooDeep")
+    too_deep = attach(profiler, newest_sdk.command("exe"), "tooDeep", rate=999)
+    isolate(too_deep).assert_right(true_stacks.dart("tooDeep"), marked=1)
     assert isolate(too_deep).share(lambda stack: stack.frames[1] == "[truncated]") >= 0.9
     assert "deeper than the limit" in too_deep.summary
 
@@ -246,7 +246,8 @@ def test_a_jit_with_no_map_has_tags_and_a_command_that_works(profiler, sdk, fold
     command = shlex.split(re.search(r"start it as: (.*)", unnamed.summary)[1])
     assert os.path.samefile(command[0], sdk.dart)
     with started(*command) as target:
-        named = profiler("-p", target.pid, "-d", 0.5)
+        named = profiler.attach(target.pid, seconds=0.5)
+    isolate(named).assert_right(true_stacks.dart("compress"))
     assert isolate(named).share_under("main", "repeat", "compress") >= 0.98
     assert "start it as" not in named.summary
 

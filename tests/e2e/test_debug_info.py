@@ -1,13 +1,17 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import struct
 
 import pytest
 
-from harness import NOBODY, RELEASE, WORKLOADS, output_of, read_pprof, started, wait_until
+import true_stacks
+from harness import (NOBODY, RELEASE, WORKLOADS, descendant, output_of, read_pprof, started,
+                     wait_for_cpu_time, wait_until)
 from test_dart import isolate
+from test_unwind import ENDED_BY_TIMER
 
 
 def line_of(file, text):
@@ -20,6 +24,12 @@ def has_true_lines(stack):
                                   ("inner", "named.c", line_of("named.c", "INNER CALL"))] \
         and stack.lines[-1][:2] == ("innermost", "named.c") \
         and line_of("named.c", "HOT LINE") - stack.lines[-1][2] in (0, 1)
+
+
+def assert_right_with_lines(stacks, truth=true_stacks.named("alpha")):
+    """A little time is spent outside the hot line."""
+    stacks.assert_right(truth)
+    assert stacks.share(has_true_lines) >= 0.95
 
 
 def build_id(program):
@@ -44,7 +54,7 @@ def split(named, folder):
 def test_lines_and_inlined_functions_are_in_pprof(profiler, named, compiler, flags):
     stacks = profiler("--", named("alpha", *flags, compiler=compiler), 400).stacks
 
-    assert stacks.share(has_true_lines) >= 0.95
+    assert_right_with_lines(stacks)
     assert not stacks.under("inner")
 
 
@@ -61,18 +71,19 @@ def test_every_linker_and_layout_gives_the_same_profile(profiler, compile_c, nam
     as_library = [compile_c("lifetimes"), "load", built, "alpha", "run"]
     stacks = profiler("--", *(as_library if kind == "-shared" else [built]), 400).stacks
 
-    assert stacks.share(has_true_lines) >= 0.95
+    assert_right_with_lines(stacks, true_stacks.lifetimes("alpha") if kind == "-shared"
+                            else true_stacks.named("alpha"))
 
 
 @pytest.mark.parametrize("flags", [["-fuse-ld=bfd"], ["-fuse-ld=lld"], ["-Wl,-z,ibtplt"]], ids=str)
 def test_plt_stubs_have_names(profiler, compile_c, flags):
-    program = compile_c("symbol_edges.S", *flags)
+    capture = profiler("--", compile_c("symbol_edges.S", *flags), "plt", status=ENDED_BY_TIMER)
 
-    assert profiler("--", program, "plt", status=142).stacks.under("abs@plt").total >= 10
+    assert capture.stacks.under("abs@plt").total >= 10
 
 
 def test_an_address_past_a_symbol_s_end_does_not_borrow_its_name(profiler, compile_c):
-    stacks = profiler("--", compile_c("symbol_edges.S"), status=142).stacks
+    stacks = profiler("--", compile_c("symbol_edges.S"), status=ENDED_BY_TIMER).stacks
 
     assert stacks.share(lambda stack: stack.frames[-1].startswith("symbol_edges+0x")) >= 0.95
 
@@ -101,7 +112,7 @@ def test_a_debug_file_is_found_by_its_link(profiler, split, folder, place, flags
     (folder / place).mkdir(exist_ok=True)
     shutil.move(debug, folder / place)
 
-    assert profiler("--", program, 400).stacks.share(has_true_lines) >= 0.95
+    assert_right_with_lines(profiler("--", program, 400).stacks)
 
 
 @pytest.mark.parametrize("plant", ["fifo", "device", "other build", "other user", "sparse"])
@@ -122,7 +133,7 @@ def test_a_planted_debug_file_is_not_used(profiler, split, named, folder, plant)
 def test_dwarf_that_dwz_shares_between_files(profiler, named, folder):
     one, two = (shutil.copy(named(name, "-g"), folder / name) for name in ("alpha", "omega"))
     output_of("dwz", "-m", folder / "shared.debug", one, two)
-    assert profiler("--", one, 400).stacks.share(has_true_lines) >= 0.95
+    assert_right_with_lines(profiler("--", one, 400).stacks)
 
     os.unlink(folder / "shared.debug")
     os.mkfifo(folder / "shared.debug")
@@ -145,6 +156,7 @@ def test_dart_s_split_debug_file_gives_names_lines_and_inlines(profiler, sdk):
     capture = profiler("--symbols", sdk.folder / "symbols", "--", program, "compute", 800)
     call = line_of("loads.dart", "int compute(")
 
+    isolate(capture).assert_right(true_stacks.launched_dart("compute"))
     assert isolate(capture).share_under("main", "repeat") >= 0.98
     assert isolate(capture).under("compute", "fib").share(
         lambda stack: ("compute", "loads.dart", call) in stack.lines) >= 0.98
@@ -176,7 +188,7 @@ def test_debuginfod_is_asked_only_on_request(profiler, split, folder):
         asked = profiler("--debuginfod", "--", program, 400, env=env, binary=RELEASE).stacks
 
     assert not unasked.under("alpha")
-    assert asked.share(has_true_lines) >= 0.95
+    assert_right_with_lines(asked)
 
 
 def patch_section_headers(program, change):
@@ -212,7 +224,11 @@ def test_a_huge_sparse_binary_is_refused_with_one_warning(profiler, named, folde
 
 def test_a_library_that_shrinks_in_use_does_no_harm(profiler, compile_c, named, folder):
     library = shutil.copy(named("alpha", "-g", "-shared", "-fPIC"), folder / "library.so")
-    script = '"$0" load "$1" alpha run 900 & sleep 0.3; truncate -s 12400 "$1"; wait'
-    stacks = profiler("--", "sh", "-c", script, compile_c("lifetimes"), library).stacks
+    with profiler.running("--", compile_c("lifetimes"), "load", library, "alpha", "run", 900) as it:
+        wait_for_cpu_time(descendant(it.pid, "lifetimes"), 0.3)
+        os.truncate(library, 12400)
+        capture = profiler.finish(it)
+    stacks = capture.stacks
 
+    assert capture.status in (0, 128 + signal.SIGBUS, 128 + signal.SIGSEGV)
     assert stacks.share_under("alpha") >= 0.9

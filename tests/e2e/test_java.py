@@ -1,6 +1,6 @@
 import re
 
-from harness import WORKLOADS, output_of, started
+from harness import WORKLOADS, output_of, started, wait_for_cpu_time
 
 JDK = "/usr/lib/jvm/java-17-openjdk-amd64/bin"
 
@@ -9,7 +9,7 @@ def test_a_map_from_jcmd_names_the_samples_before_it(profiler, folder):
     output_of(f"{JDK}/javac", "-d", folder, WORKLOADS / "Loads.java")
     with started(f"{JDK}/java", "-XX:+PreserveFramePointer", "-cp", folder, "Loads") as java, \
             profiler.running("-p", java.pid) as it:
-        output_of("sleep", 1.5)
+        wait_for_cpu_time(java.pid, 1.5)
         output_of(f"{JDK}/jcmd", java.pid, "Compiler.perfmap")
         it.terminate()
         stacks = profiler.finish(it).stacks.labelled(thread="java")

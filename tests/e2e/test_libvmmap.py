@@ -1,10 +1,14 @@
+import os
 import pathlib
 import re
 import shutil
+import signal
 
 import pytest
 
-from harness import RELEASE, ROOT, WORKLOADS, is_whole, output_of, started
+import true_stacks
+from harness import RELEASE, ROOT, output_of, started, wait_for_cpu_time
+from truth import like
 
 TINYVM = ROOT / "build" / "tinyvm"
 SHARES = {
@@ -18,8 +22,8 @@ SHARES = {
 IN_WORK = "outer", "inner", "[Native]", "[größte native]", "work"
 
 
-def check_shares(stacks):
-    assert stacks.labelled(vm="tinyvm").share(is_whole) >= 0.99
+def check_shares(stacks, truth):
+    stacks.labelled(vm="tinyvm").assert_right(truth, marked=0.01)
     for frames, share in SHARES.items():
         assert stacks.share(lambda stack: stack.passes(*frames)) == pytest.approx(share, abs=0.03)
 
@@ -27,7 +31,7 @@ def check_shares(stacks):
 def test_the_example_vm_is_reported_with_its_known_shares(profiler):
     stacks = profiler("--", TINYVM, 30, binary=RELEASE, rate=2999).stacks
 
-    check_shares(stacks)
+    check_shares(stacks, true_stacks.tinyvm())
     assert stacks.under("visit").share(lambda stack: stack.passes(
         "main", "one_round", "traverse", "for_each", "visit") and not stack.has("vm_call")
         and stack.labels["vm_tag"] in ("Bytecode", "Native")) >= 0.99
@@ -38,24 +42,27 @@ def test_the_example_vm_is_reported_with_its_known_shares(profiler):
 def test_a_stripped_vm_is_found_when_attached_late(profiler, folder):
     output_of("strip", shutil.copy(TINYVM, folder))
     with started(folder / "tinyvm", 1000) as target:
-        check_shares(profiler("-p", target.pid, "-d", 3).stacks)
+        stacks = profiler.attach(target.pid, seconds=2, rate=1999).stacks
+
+    check_shares(stacks, true_stacks.tinyvm(native_name=lambda name: like(r"tinyvm\+0x\w+")))
 
 
 @pytest.fixture(scope="module")
-def described(build_folder):
-    output_of("gcc", "-O1", "-pthread", "-I", ROOT, WORKLOADS / "described.c",
-              ROOT / "build" / "libvmmap.a", "-o", build_folder / "described")
-    return build_folder / "described"
+def described(compile_c):
+    return compile_c("described", "-fomit-frame-pointer", "-I", ROOT, "-Wl,--whole-archive",
+                     ROOT / "build" / "libvmmap.a", "-Wl,--no-whole-archive")
 
 
 @pytest.fixture
 def attach(profiler, described):
     def capture(case):
-        with started(described, case, 2000) as target:
+        with started(described, case, 60000) as target:
             pid = int(target.stdout.readline())
-            result = profiler("-p", pid, "-d", 0.4)
-            target.wait()
-            return result, pathlib.Path(f"/tmp/perf-{pid}.map")
+            try:
+                wait_for_cpu_time(pid, 0.1)  # By then its threads have logged all their names.
+                return profiler.attach(pid, seconds=0.8), pathlib.Path(f"/tmp/perf-{pid}.map")
+            finally:
+                os.kill(pid, signal.SIGKILL)
     return capture
 
 
@@ -64,6 +71,7 @@ def test_a_falling_stack_of_return_addresses(attach, case):
     capture, perf_map = attach(case)
     lines = perf_map.read_text().splitlines()
 
+    capture.stacks.assert_right(true_stacks.described(*IN_WORK))
     assert capture.stacks.labelled(vm="my:vm").share_under("start_thread", *IN_WORK) >= 0.98
     assert len(set(lines)) == len(lines) == 1003
     assert all(re.fullmatch(r"[0-9a-f]+ [0-9a-f]+ \w[\w ]+", line) for line in lines)
@@ -78,16 +86,22 @@ def test_a_bad_description_gets_native_stacks_and_a_message(attach, case, messag
     capture, _ = attach(case)
 
     assert message in capture.summary
+    capture.stacks.assert_right(true_stacks.described("interpret", "work"))
     assert capture.stacks.share_under("start_thread", "interpret", "work") >= 0.98
 
 
 def test_a_cycle_of_frames_is_cut_and_marked(attach):
-    assert attach("cycle")[0].stacks.share_under("[truncated]", *IN_WORK) >= 0.98
+    stacks = attach("cycle")[0].stacks
+
+    stacks.assert_right(true_stacks.described(*IN_WORK), marked=1)
+    assert stacks.share_under("[truncated]", *IN_WORK) >= 0.98
 
 
 def test_a_tag_that_means_nothing_is_not_shown(attach):
     stacks = attach("junk_tag")[0].stacks
 
+    stacks.assert_right(true_stacks.described("interpret", "work")
+                        | true_stacks.described("outer", "inner", "work"))
     assert stacks.share(lambda stack: stack.has("work") and "vm_tag" not in stack.labels) >= 0.98
 
 

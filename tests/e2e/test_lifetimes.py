@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+import true_stacks
 from harness import IN_GUEST, RELEASE, run, started, wait_until
 
 
@@ -34,11 +35,14 @@ def is_named(stack, allowing=()):
                    and not frame.startswith("ld-linux") for frame in stack.frames)
 
 
-def assert_named(stacks, **milliseconds):
+def assert_named(capture, truth, stacks=None, marked=0.02, **milliseconds):
     """At least 99% of the samples are named throughout, and each function has its own time."""
+    stacks = capture.stacks if stacks is None else stacks
+    stacks.assert_right(truth(*milliseconds), marked)
     assert stacks.share(lambda stack: is_named(stack, allowing=milliseconds)) >= 0.99
     for name, time in milliseconds.items():
-        assert stacks.under(name).total == pytest.approx(time, rel=0.15 if IN_GUEST else 0.05)
+        assert stacks.under(name).total in capture.samples_due(time / 1000,
+                                                               rel=0.15 if IN_GUEST else 0.05)
 
 
 def test_a_hundred_processes_of_20_ms(profiler, named):
@@ -46,6 +50,7 @@ def test_a_hundred_processes_of_20_ms(profiler, named):
                                binary=RELEASE)
     stacks = capture.stacks.labelled(process="named")
 
+    stacks.assert_right(true_stacks.named("alpha"))
     assert stacks.share(is_named) >= 0.95
     assert stacks.under("main", "alpha").total >= 0.95 * 100 * 20
 
@@ -53,7 +58,7 @@ def test_a_hundred_processes_of_20_ms(profiler, named):
 def test_exec_between_two_programs_at_one_address(profiler, named):
     chain = [named("alpha", "-no-pie"), 100, named("omega", "-no-pie"), 300] * 3
 
-    assert_named(profiler("--", *chain).stacks, alpha=300, omega=900)
+    assert_named(profiler("--", *chain), true_stacks.named, alpha=300, omega=900)
 
 
 def test_a_reused_pid_does_not_get_the_old_perf_map(profiler, jit):
@@ -62,10 +67,10 @@ def test_a_reused_pid_does_not_get_the_old_perf_map(profiler, jit):
         reuse rewrite '@ stale\n' run 300
         reuse rewrite '@ fresh\n' run 600
         reuse run 400""", jit)
-    os.unlink("/tmp/perf-100.map")
+    generated = capture.stacks.labelled(pid="100").under("run").where(
+        lambda stack: stack.frames[-2] == "run")
 
-    assert_named(capture.stacks.labelled(pid="100").under("run").where(
-        lambda stack: stack.frames[-2] == "run"), stale=300, fresh=600, **{"[unknown]": 400})
+    assert_named(capture, true_stacks.jit, generated, stale=300, fresh=600, **{"[unknown]": 400})
     assert "Ignored /tmp/perf-100.map: it is older than the program" in capture.summary
 
 
@@ -74,7 +79,9 @@ def test_a_library_at_the_address_of_an_unloaded_one(profiler, lifetimes, librar
     result = run(*profiler.command("--", lifetimes, *steps))
 
     assert len(set(result.stdout.split())) == 1
-    assert_named(profiler.read(result.stderr, 0).stacks, alpha=300, omega=900)
+    # Ticks that used the rules of the library before are cut, until the loader replaces them.
+    assert_named(profiler.read(result.stderr, 0), true_stacks.lifetimes, marked=0.25,
+                 alpha=300, omega=900)
 
 
 @pytest.mark.parametrize("change", [os.unlink, lambda path: os.replace(f"{path}.new", path)],
@@ -84,15 +91,18 @@ def test_a_binary_changed_on_disk_before_the_capture(profiler, named, folder, ch
     shutil.copy(named("omega"), folder / "program.new")
     with started(program, 60000, ready=False) as target:
         change(program)
-        assert profiler("-p", target.pid, "-d", 0.5).stacks.share_under("main", "alpha") >= 0.99
+        stacks = profiler.attach(target.pid, seconds=0.5).stacks
+
+    stacks.assert_right(true_stacks.named("alpha"))
+    assert stacks.share_under("main", "alpha") >= 0.99
 
 
 def test_a_binary_overwritten_between_its_runs(profiler, named, folder):
     script = 'for i in 1 2 3; do cp "$0" "$2"; "$2" 150; cp "$1" "$2"; "$2" 300; done'
-    stacks = profiler("--", "sh", "-c", script, named("alpha"), named("omega"),
-                      folder / "it").stacks
+    capture = profiler("--", "sh", "-c", script, named("alpha"), named("omega"), folder / "it")
 
-    assert_named(stacks.labelled(process="it"), alpha=450, omega=900)
+    assert_named(capture, true_stacks.named, capture.stacks.labelled(process="it"),
+                 alpha=450, omega=900)
 
 
 def test_a_file_overwritten_before_it_could_be_read_lends_no_names(profiler, named, folder):
@@ -111,9 +121,9 @@ def test_a_file_overwritten_before_it_could_be_read_lends_no_names(profiler, nam
 
 
 def test_a_main_thread_that_exits_during_the_capture(profiler, lifetimes, library):
-    stacks = profiler("--", lifetimes, "end-thread", "load", *library("alpha"), "run", 900).stacks
+    capture = profiler("--", lifetimes, "end-thread", "load", *library("alpha"), "run", 900)
 
-    assert_named(stacks, alpha=900)
+    assert_named(capture, true_stacks.lifetimes, alpha=900)
 
 
 def test_a_main_thread_that_exited_before_it(profiler, lifetimes, library):
@@ -121,20 +131,24 @@ def test_a_main_thread_that_exited_before_it(profiler, lifetimes, library):
                  "run", 60000) as target:
         wait_until(lambda: "\nState:\tZ" in pathlib.Path(f"/proc/{target.pid}/status").read_text())
         target.stdin.close()
-        assert profiler("-p", target.pid, "-d", 0.5).stacks.share_under("alpha") >= 0.99
+        stacks = profiler.attach(target.pid, seconds=0.5).stacks
+
+    stacks.assert_right(true_stacks.lifetimes("alpha"))
+    assert stacks.share_under("alpha") >= 0.99
 
 
 def test_a_renamed_thread(profiler, lifetimes, library):
-    stacks = profiler("--", lifetimes, "load", *library("alpha"), "end-thread",
-                      "rename", "before", "run", 300, "rename", "after", "run", 600).stacks
+    capture = profiler("--", lifetimes, "load", *library("alpha"), "end-thread",
+                       "rename", "before", "run", 300, "rename", "after", "run", 600)
 
-    assert_named(stacks.labelled(thread="before", process="lifetimes"), alpha=300)
-    assert_named(stacks.labelled(thread="after", process="lifetimes"), alpha=600)
+    for thread, time in ("before", 300), ("after", 600):
+        assert_named(capture, true_stacks.lifetimes,
+                     capture.stacks.labelled(thread=thread, process="lifetimes"), alpha=time)
 
 
 def test_code_in_a_memfd(profiler, lifetimes, library):
-    assert_named(profiler("--", lifetimes, "memfd", *library("alpha"), "run", 900).stacks,
-                 alpha=900)
+    assert_named(profiler("--", lifetimes, "memfd", *library("alpha"), "run", 900),
+                 true_stacks.lifetimes, alpha=900)
 
 
 @pytest.mark.parametrize("missed", ["library", "exec"])
@@ -154,7 +168,7 @@ def test_it_recovers_from_lost_records(profiler, lifetimes, library, named, miss
 
     assert "The kernel dropped records" in capture.summary
     assert not capture.stacks.under("alpha")
-    assert capture.stacks.under("omega").total == pytest.approx(1500, rel=0.05)
+    assert capture.stacks.under("omega").total in capture.samples_due(1.5, rel=0.05)
 
 
 def test_a_program_overwritten_with_its_size_and_time_kept(profiler, named, folder):

@@ -5,7 +5,9 @@ import shlex
 
 import pytest
 
-from harness import AS_NOBODY, OWN_PIDS, RELEASE, ROOT, WORKLOADS, output_of, run, started, words
+import true_stacks
+from harness import (AS_NOBODY, OWN_PIDS, RELEASE, ROOT, WORKLOADS, descendant, output_of, run,
+                     started, wait_for_cpu_time, words)
 
 CONTAINER = WORKLOADS / "container"
 ID = "0123456789abcdef" * 4
@@ -20,14 +22,17 @@ def test_vms_and_native_programs_that_start_later_are_all_whole(
     cgroup, path = make_cgroup(f"docker-{ID}.scope")
     capture = profiler.machine(f"""
         sleep 0.2
-        {shell(*newest_sdk.command("jit"), "callOut", 3000)} &
-        {shell(CONTAINER, cgroup, newest_sdk.compile("exe"), "compress", 3000)} &
+        {shell(*newest_sdk.command("jit"), "callOut", 2000)} &
+        {shell(CONTAINER, cgroup, newest_sdk.compile("exe"), "compress", 2000)} &
         {native} split 1000
         wait""", binary=RELEASE)
     isolates = capture.stacks.labelled(thread="isolate", vm="dart")
     contained = isolates.labelled(container=ID, cgroup=path)
     jit = isolates.where(lambda stack: "container" not in stack.labels)
 
+    jit.assert_right(true_stacks.launched_dart("callOut"))
+    contained.assert_right(true_stacks.launched_dart("compress"))
+    capture.stacks.labelled(process="native").assert_right(true_stacks.native("split"))
     assert jit.share_under("main", "repeat") >= 0.98
     assert contained.share_under("main", "repeat", "compress") >= 0.98
     assert contained.share(lambda stack: re.search(r"\[Native\];\[Filter_",
@@ -36,21 +41,32 @@ def test_vms_and_native_programs_that_start_later_are_all_whole(
     assert " JIT, process" in capture.summary and " AOT executable, process" in capture.summary
 
 
-def test_a_namespace_sees_itself_and_those_below_and_nothing_else(profiler, named, native):
+def test_a_namespace_sees_itself_and_those_below_and_nothing_else(profiler, named, native, folder):
+    # The inner namespace keeps the outer one's /proc, whose "self" gives the outer pid.
+    work = """sh -c 'read pid _ </proc/self/stat; echo $pid >>pids; exec "$0" 300'"""
     with started(native, "split", 60000):
-        stacks = profiler.machine('"$0" 300; unshare --pid --fork "$1" 300',
-                                  named("alpha"), named("omega")).stacks
+        stacks = profiler.machine(f'{work} "$0"; unshare --pid --fork {work} "$1"',
+                                  named("alpha"), named("omega"), cwd=folder).stacks
+    pids = (folder / "pids").read_text().split()
 
     assert not stacks.under("split")
-    assert {stack.labels["pid"] for stack in stacks.under("alpha")} == {"3"}
-    assert {stack.labels["pid"] for stack in stacks.under("omega")} == {"5"}
+    for name, pid in zip(["alpha", "omega"], pids, strict=True):
+        assert {stack.labels["pid"] for stack in stacks.under(name)} == {pid}
+
+
+def sample_namespace(profiler, prefix, target, **options):
+    """The prefix starts the target and then the profiler, in a PID namespace."""
+    with profiler.running("-a", prefix=[*OWN_PIDS, *prefix], **options) as it:
+        wait_for_cpu_time(descendant(it.pid, target), 0.5)
+        return profiler.stop(it).stacks.labelled(process=target)
 
 
 def test_processes_that_ran_before_the_capture_are_named(profiler, native):
-    script = f'{native} split 60000 >/dev/null & sleep 0.2; exec "$@"'
-    stacks = profiler("-a", "-d", 0.7, prefix=[*OWN_PIDS, "sh", "-c", script, "-"]).stacks
+    script = f'{{ {native} split 60000 & }} | read _; exec "$@"'
+    stacks = sample_namespace(profiler, ["sh", "-c", script, "-"], "native")
 
-    assert stacks.labelled(process="native").share_under("main", "split") >= 0.99
+    stacks.assert_right(true_stacks.native("split"))
+    assert stacks.share_under("main", "split") >= 0.99
 
 
 def test_a_name_narrows_it(profiler, named, native):
@@ -58,6 +74,7 @@ def test_a_name_narrows_it(profiler, named, native):
                               flags=["--comm", "named"]).stacks
 
     assert stacks.share(lambda stack: stack.frames[0] == "named") == 1
+    stacks.assert_right(true_stacks.named("alpha"))
     assert stacks.share_under("alpha") >= 0.95
 
 
@@ -80,7 +97,7 @@ def test_a_container_s_perf_map_is_found_under_its_own_pid(profiler, jit, make_c
     stacks = profiler.machine(f"{script}; rmdir {cgroup}").stacks.labelled(container=ID)
     running = stacks.under("main", "run").where(lambda stack: "clock_gettime" not in stack.frames)
 
-    assert running.total >= 700
+    running.assert_right(true_stacks.jit("early", "at exit"), at_least=700)
     assert running.share(lambda stack: stack.has("early") or stack.has("at exit")) >= 0.99
 
 
@@ -89,6 +106,7 @@ def test_names_survive_brief_containers(profiler, named, make_cgroup):
     script = f"for i in $(seq 20); do {shell(CONTAINER, cgroup, named('alpha'), 50)}; done"
     stacks = profiler.machine(script, binary=RELEASE).stacks.labelled(process="contained")
 
+    stacks.assert_right(true_stacks.named("alpha"))
     assert stacks.under("main", "alpha").labelled(container=ID).total >= 900
     assert stacks.share(lambda stack: not any(re.match(r"contained\+|\[unknown", frame)
                                               for frame in stack.frames)) >= 0.99
@@ -111,14 +129,15 @@ def test_the_unit_s_capabilities_are_enough(profiler, jit, folder):
                             re.search(r"^AmbientCapabilities=(.*)", unit, re.M)[1].split())
     folder.chmod(0o777)
     output_of("cp", RELEASE, jit, folder)
-    target = shell(*AS_NOBODY, folder / "jit", "append", "@ generated\n", "run", 60000)
-    script = f'''umask 077; rm -f /tmp/perf-[23].map; {target} &
-                 sleep 0.2; rm {folder}/jit; exec "$@"'''
-    stacks = profiler("-a", "-d", 0.5, binary=folder / RELEASE.name, prefix=[
-        *OWN_PIDS, "sh", "-c", script, "-", "setpriv", "--reuid=61000", "--regid=61000",
-        "--clear-groups", f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]).stacks
+    target = shell(*AS_NOBODY, folder / "jit", "append", "@ generated\n", "wait", "-", "run", 60000)
+    script = f'umask 077; {{ {target} </dev/null & }} | read _; rm {folder}/jit; exec "$@"'
+    stacks = sample_namespace(profiler, [
+        "sh", "-c", script, "-", "setpriv", "--reuid=61000", "--regid=61000", "--clear-groups",
+        f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"], "jit",
+        binary=folder / RELEASE.name)
 
-    assert stacks.labelled(process="jit").share_under("main", "run", "generated") >= 0.95
+    stacks.assert_right(true_stacks.jit("generated"))
+    assert stacks.share_under("main", "run", "generated") >= 0.95
 
 
 def test_a_name_that_matches_nothing_is_said_to(profiler):
@@ -134,14 +153,17 @@ def test_idle_time_is_refused_in_a_pid_namespace(profiler):
 
 def test_four_vms_in_one_capture(profiler, newest_sdk, newest_node, newest_python, folder):
     commands = {
-        "dart": [*newest_sdk.command("jit"), "compute", 1500],
+        "dart": [*newest_sdk.command("jit"), "compute", 800],
         "v8": [newest_node, "--perf-basic-prof", "--interpreted-frames-native-stack",
-               WORKLOADS / "loads.js", "compute", 1500],
-        "cpython": [newest_python, WORKLOADS / "loads.py", "compute", 1500],
+               WORKLOADS / "loads.js", "compute", 800],
+        "cpython": [newest_python, WORKLOADS / "loads.py", "compute", 800],
         "tinyvm": [ROOT / "build" / "tinyvm", 10],
     }
     script = " & ".join(shell(*command) for command in commands.values()) + "; wait"
     stacks = profiler.machine(script, binary=RELEASE, cwd=folder).stacks
 
+    for vm, truth in zip(commands, [true_stacks.dart("compute"), true_stacks.node("compute"),
+                                    true_stacks.python("compute"), true_stacks.tinyvm()]):
+        stacks.labelled(vm=vm).under("fib").assert_right(truth, at_least=50)
     for vm, caller in zip(commands, ["repeat", "repeat", "repeat", "one_round"]):
         assert stacks.labelled(vm=vm).under("fib").share_under(caller, at_least=50) >= 0.98

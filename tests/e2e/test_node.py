@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+import true_stacks
 from harness import RELEASE, WORKLOADS, is_whole, started
 
 LOADS = WORKLOADS / "loads.js"
@@ -12,9 +13,10 @@ FLAGS = "--perf-basic-prof", "--interpreted-frames-native-stack"
 
 @pytest.fixture
 def attach(profiler, folder):
-    def capture(node, load, *arguments, flags=FLAGS, seconds=1, **options):
+    def capture(node, load, *arguments, flags=FLAGS, samples=1000, **options):
         with started(node, *flags, LOADS, load, 60000, cwd=folder, **options) as target:
-            return profiler("-p", target.pid, "-d", seconds, *arguments, binary=RELEASE)
+            return profiler.attach(target.pid, *arguments, seconds=samples / 2000, rate=1999,
+                                   binary=RELEASE)
     return capture
 
 
@@ -24,11 +26,6 @@ def main_thread(capture):
 
 def line_of(text):
     return 1 + [text in line for line in LOADS.read_text().splitlines()].index(True)
-
-
-def reaches_caller(stack):
-    """The optimiser may inline the load into the loop."""
-    return stack.passes("__libc_start_main", "main", "repeat") and is_whole(stack)
 
 
 @pytest.mark.parametrize("load, tag, entry", [
@@ -44,7 +41,8 @@ def test_native_code_reaches_its_javascript_caller(attach, node, load, tag, entr
 
     assert re.search(r"VM: V8 \d+\.\d+.*, process", capture.summary)
     assert "NODE_OPTIONS" not in capture.summary
-    assert stacks.labelled(vm="v8").share(reaches_caller) >= 0.98
+    stacks.labelled(vm="v8").assert_right(true_stacks.node(load))
+    assert stacks.share_under("main", "repeat") >= 0.98
     assert stacks.share(lambda stack: re.fullmatch(entry, stack.labels.get("vm_entry", ""))
                         and stack.has(f"[{tag}]", f"[{stack.labels['vm_entry']}]")) >= 0.7
 
@@ -52,9 +50,8 @@ def test_native_code_reaches_its_javascript_caller(attach, node, load, tag, entr
 def test_a_function_is_one_frame_with_its_file_and_line(attach, node):
     stacks = main_thread(attach(node, "compute"))
 
-    assert stacks.share(lambda stack: reaches_caller(stack) and all(
-        caller in ("fib", "compute", "repeat")
-        for caller, callee in zip(stack.frames, stack.frames[1:]) if callee == "fib")) >= 0.98
+    stacks.assert_right(true_stacks.node("compute"))
+    assert stacks.share_under("main", "repeat") >= 0.98
     assert stacks.labelled(vm_tag="JS").share(
         lambda stack: ("fib", "loads.js", line_of("function fib")) in stack.lines) >= 0.95
 
@@ -62,43 +59,50 @@ def test_a_function_is_one_frame_with_its_file_and_line(attach, node):
 def test_interpreted_functions_keep_their_callers(attach, node):
     stacks = main_thread(attach(node, "compute", flags=[*FLAGS, "--max-opt=0"]))
 
-    assert stacks.share(lambda stack: stack.has("repeat", "compute", "fib")
-                        and is_whole(stack)) >= 0.98
+    stacks.assert_right(true_stacks.node("compute"))
+    assert stacks.share_under("repeat", "compute", "fib") >= 0.98
     assert stacks.share(lambda stack: stack.frames[-1].endswith("Handler")) >= 0.3
 
 
 def test_the_collector_stands_under_the_function_that_caused_it(attach, node):
-    capture = attach(node, "allocate", seconds=2)
+    capture = attach(node, "allocate", samples=4000)
     helpers = capture.stacks.under("start_thread")
 
+    main_thread(capture).assert_right(true_stacks.node("allocate"))
     assert main_thread(capture).labelled(vm_tag="GC").share(
         lambda stack: stack.passes("allocate", "[GC]") or stack.has("repeat", "[GC]"), 50) >= 0.98
-    assert helpers.share(is_whole, at_least=20) >= 0.98
+    helpers.assert_right(true_stacks.AROUND_THREAD, at_least=20)
     assert not helpers.where(lambda stack: "vm_tag" in stack.labels or stack.has("repeat"))
 
 
 def test_a_regular_expression_is_managed_code(attach, node):
-    assert main_thread(attach(node, "match")).labelled(vm_tag="JS").share(
+    stacks = main_thread(attach(node, "match"))
+
+    stacks.assert_right(true_stacks.node("match"))
+    assert stacks.labelled(vm_tag="JS").share(
         lambda stack: stack.has("repeat") and "RegExp" in stack.frames[-1], at_least=400) >= 0.9
 
 
 def test_the_parser_and_compiler_have_tags(attach, node):
     stacks = main_thread(attach(node, "compile"))
 
+    stacks.assert_right(true_stacks.node("compile"))
     for tag in "[PARSER]", "[BYTECODE_COMPILER]":
         assert stacks.share(lambda stack: stack.passes("repeat", tag)) >= 0.05
 
 
 def test_native_frames_stand_between_a_callback_and_its_caller(attach, node):
-    stacks = main_thread(attach(node, "callBack")).under("fib")
+    stacks = main_thread(attach(node, "callBack"))
 
-    assert stacks.share(lambda stack: reaches_caller(stack) and stack.passes(
+    stacks.assert_right(true_stacks.node("callBack"))
+    assert stacks.under("fib").share(lambda stack: is_whole(stack) and stack.passes(
         "repeat", "v8::internal::Builtin_JsonStringify", "Builtins_JSEntry", "fib")) >= 0.98
 
 
 def test_each_worker_has_its_own_isolate(attach, node):
-    capture = attach(node, "worker", seconds=1.5)
+    capture = attach(node, "worker", samples=3000)
 
+    main_thread(capture).assert_right(true_stacks.node("hash"))
     assert main_thread(capture).share(
         lambda stack: "PBKDF2" in stack.labels.get("vm_entry", "")) >= 0.9
     assert capture.stacks.under("start_thread").under("repeat").share(
@@ -109,6 +113,9 @@ def test_each_worker_has_its_own_isolate(attach, node):
 def test_frame_pointers_alone_reach_javascript_by_the_exit_frames(attach, node, load):
     stacks = attach(node, load, "--unwind", "fp").stacks
 
+    # Native code with no frame pointers leaves a gap in any number of stacks.
+    stacks.under("repeat").assert_right(true_stacks.node(load).also_from(true_stacks.JS_ENTRY),
+                                        marked=1 if load == "hash" else 0.02)
     assert stacks.share(lambda stack: stack.passes("main", "repeat")) >= 0.95
 
 
@@ -121,7 +128,8 @@ def test_the_summary_gives_the_missing_options(attach, newest_node, flags):
 
     assert main_thread(capture).share_under("[Native]") >= 0.9
     assert options.startswith("--no-warnings --") and "NODE_OPTIONS" not in again.summary
-    assert main_thread(again).share(reaches_caller) >= 0.98
+    main_thread(again).assert_right(true_stacks.node("hash"))
+    assert main_thread(again).share_under("main", "repeat") >= 0.98
 
 
 def test_a_jitdump_gives_names_and_lines(profiler, node, folder):
@@ -129,6 +137,7 @@ def test_a_jitdump_gives_names_and_lines(profiler, node, folder):
                        binary=RELEASE)
     stacks = main_thread(capture)
 
+    stacks.under("fib").assert_right(true_stacks.node("compute"))
     assert stacks.share(lambda stack: stack.passes("main", "repeat", "fib")) >= 0.7
     assert "NODE_OPTIONS" not in capture.summary
     # Node 20 and 24 garble their records of lines, which leaves the line in the function's name.

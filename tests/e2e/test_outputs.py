@@ -63,10 +63,8 @@ def test_a_hostile_process_name_stays_one_frame(profiler, native):
 
 @pytest.fixture
 def hostile_capture(profiler, jit):
-    capture = profiler("--", jit, "append", os.fsdecode(b"@ " + HOSTILE + b"\n"), "run", 300,
-                       "append", "@ plain\n", "run", 900)
-    os.unlink(f"/tmp/perf-{capture.stacks[0].labels['pid']}.map")
-    return capture
+    return profiler("--", jit, "append", os.fsdecode(b"@ " + HOSTILE + b"\n"), "run", 300,
+                    "append", "@ plain\n", "run", 900)
 
 
 def test_a_hostile_function_name_stays_one_frame(profiler, hostile_capture):

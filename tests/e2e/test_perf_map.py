@@ -5,14 +5,16 @@ import stat
 
 import pytest
 
+import true_stacks
 from harness import AS_NOBODY, NOBODY, started
 
 
 @pytest.fixture
 def run_script(profiler, jit):
-    def run(*script):
+    def run(*script, names):
+        """`names` are all that the generated function may show as."""
         capture = profiler("--", jit, *script)
-        pathlib.Path(f"/tmp/perf-{capture.stacks[0].labels['pid']}.map").unlink(missing_ok=True)
+        capture.stacks.assert_right(true_stacks.jit(*names))
         return capture
     return run
 
@@ -21,7 +23,7 @@ def run_script(profiler, jit):
 def test_three_names_for_one_address_get_a_third_each(run_script, verb):
     names = ["first", "other", "third"]
     script = [word for name in names for word in (verb, f"@ {name}\n", "run", 700)]
-    stacks = run_script(*script).stacks
+    stacks = run_script(*script, names=names).stacks
 
     for name in names:
         assert stacks.share_under("main", "run", name) == pytest.approx(1 / 3, abs=0.025)
@@ -35,15 +37,16 @@ def test_lines_keep_their_place_in_time_while_the_loader_is_stopped(profiler, ji
         target.communicate()
         it.send_signal(signal.SIGCONT)
         stacks = profiler.finish(it).stacks
-    os.unlink(f"/tmp/perf-{target.pid}.map")
 
+    # A stopped loader gives the kernel no unwind rules, and soon has no room for copies of stacks.
+    stacks.assert_right(true_stacks.jit("short", "long"), marked=1)
     assert stacks.share_under("short") == pytest.approx(0.25, abs=0.04)
     assert stacks.share_under("long") == pytest.approx(0.75, abs=0.04)
 
 
 def test_a_half_written_line_waits_for_its_end(run_script):
     stacks = run_script("append", "@ old\n@ half", "run", 400,
-                        "append", "_done\n", "run", 400).stacks
+                        "append", "_done\n", "run", 400, names=["old", "half_done"]).stacks
 
     assert stacks.share_under("old") == pytest.approx(0.5, abs=0.05)
     assert stacks.share_under("half_done") == pytest.approx(0.5, abs=0.05)
@@ -51,27 +54,29 @@ def test_a_half_written_line_waits_for_its_end(run_script):
 
 
 def test_a_line_that_never_ends_is_reported(run_script):
-    capture = run_script("append", "@ hal", "run", 300)
+    capture = run_script("append", "@ hal", "run", 300, names=["[unknown]"])
 
     assert capture.stacks.share_under("run", "[unknown]") >= 0.95
     assert "with no newline, it may be half written" in capture.summary
 
 
 def test_a_map_written_at_exit_names_earlier_samples(run_script):
-    stacks = run_script("run", 400, "append", "@ late\n@ later\n").stacks
+    stacks = run_script("run", 400, "append", "@ late\n@ later\n", names=["late"]).stacks
 
     assert stacks.share_under("run", "late") >= 0.95
 
 
 @pytest.mark.parametrize("busy_first", [["run", 200], []], ids=["busy", "idle"])
 def test_a_fork_keeps_its_parent_s_names(run_script, busy_first):
-    stacks = run_script("append", "@ inherited\n", *busy_first, "fork", "-", "run", 400).stacks
+    stacks = run_script("append", "@ inherited\n", *busy_first, "fork", "-", "run", 400,
+                        names=["inherited"]).stacks
 
     assert stacks.share_under("run", "inherited") >= 0.95
 
 
 def test_malformed_lines_are_skipped_and_counted(run_script):
-    capture = run_script("append", "junk\n12 zz name\n\n@ good one\r\n@\n-1 1 x\n", "run", 300)
+    capture = run_script("append", "junk\n12 zz name\n\n@ good one\r\n@\n-1 1 x\n", "run", 300,
+                         names=["good one"])
 
     assert capture.stacks.share_under("run", "good one") >= 0.95
     assert "Skipped 4 malformed lines of /tmp/perf-" in capture.summary
@@ -111,9 +116,10 @@ def test_a_map_that_is_not_the_target_s_is_refused(profiler, jit, tamper, reason
         path = pathlib.Path(f"/tmp/perf-{target.pid}.map")
         tamper(path)
         target.stdin.close()
-        capture = profiler("-p", target.pid, "-d", 0.3)
+        capture = profiler.attach(target.pid, seconds=0.3)
     path.unlink()
     path.with_suffix(".real").unlink(missing_ok=True)
 
+    capture.stacks.assert_right(true_stacks.jit("[unknown]"))
     assert capture.stacks.share_under("run", "[unknown]") >= 0.95
     assert capture.summary.count(f" {path}: {reason}") == 1

@@ -2,7 +2,9 @@ import re
 
 import pytest
 
-from harness import RELEASE, WORKLOADS, Stack, is_whole, started
+import true_stacks
+from harness import IN_GUEST, RELEASE, WORKLOADS, Stack, is_whole, started
+from truth import OTHERS
 
 LOADS = WORKLOADS / "loads.py"
 MAIN = "<module>", "main", "repeat"
@@ -10,9 +12,11 @@ MAIN = "<module>", "main", "repeat"
 
 @pytest.fixture
 def attach(profiler):
-    def capture(python, load, *arguments, flags=(), **options):
+    def capture(python, load, *arguments, flags=(), samples=1000, **options):
+        rate = 999 if IN_GUEST or load == "descend" else 1999
         with started(python, *flags, LOADS, load, 60000) as target:
-            return profiler("-p", target.pid, "-d", 1, *arguments, **options)
+            return profiler.attach(target.pid, *arguments, seconds=samples / rate, rate=rate,
+                                   **options)
     return capture
 
 
@@ -20,21 +24,10 @@ def line_of(text):
     return 1 + [text in line for line in LOADS.read_text().splitlines()].index(True)
 
 
-def python_frames(stack):
-    return tuple(name for name, file, _ in stack.lines if file in ("loads.py", "<string>"))
-
-
-def runs(stack, *functions):
-    """Whether the Python frames are those, or the start of them, with any depth of fib."""
-    frames = tuple(name for name in python_frames(stack) if name != "fib")
-    return (is_whole(stack) and stack.passes("Py_RunMain", *MAIN)
-            and frames == (*MAIN, *functions)[:len(frames)])
-
-
 @pytest.mark.parametrize("load, functions, between", [
     ("compute", ["compute"], ["compute", "fib"]),
     ("compress", ["compress"], ["compress", "[GIL released]", "deflate"]),
-    ("compress_harder", ["compress_harder"],
+    ("compress_harder", ["compress_harder", "compress"],
      ["compress_harder", "compress", "[GIL released]", "lzma_code"]),
     ("collect", ["collect"], ["collect", "[GC]", "gc_collect"]),
     ("call_back", ["call_back", "compare"], ["call_back", "list_sort_impl", "compare", "fib"]),
@@ -47,7 +40,7 @@ def test_python_frames_stand_among_the_native_ones(attach, python, load, functio
     stacks = capture.stacks.labelled(vm="cpython")
 
     assert re.search(r"VM: CPython 3\.1[34]\.\d+, process", capture.summary)
-    assert stacks.share(lambda stack: runs(stack, *functions)) >= 0.98
+    stacks.assert_right(true_stacks.python(*functions))
     assert stacks.share(lambda stack: Stack(
         [frame.split(".lto_priv")[0] for frame in stack.frames], 1).passes(*between)) >= 0.7
     assert stacks.share_under("__init__") == 0
@@ -64,12 +57,14 @@ def test_frames_have_their_file_and_line(attach, python):
 
 
 def test_each_thread_has_its_own_frames_and_tag(attach, python):
-    stacks = attach(python, "threads").stacks
+    stacks = attach(python, "threads", samples=2000).stacks
 
+    in_thread = *true_stacks.THREAD_START, OTHERS, "Thread.run", OTHERS, "repeat"
+    stacks.assert_right(true_stacks.python("compute")
+                        | true_stacks.python("compress", root=in_thread))
     assert stacks.under("deflate").share(lambda stack: stack.passes(
         "start_thread", "Thread.run", "repeat", "compress", "[GIL released]")) >= 0.98
-    assert stacks.under("fib").labelled(vm_tag="Python").share(
-        lambda stack: runs(stack, "compute")) >= 0.98
+    stacks.under("fib").labelled(vm_tag="Python").assert_right(true_stacks.python("compute"))
 
 
 def test_a_collection_that_waits_in_a_finaliser_tags_no_other_thread(attach, python):
@@ -93,12 +88,13 @@ def test_names_outlast_a_brief_process(profiler, python):
 def test_trampolines_do_not_repeat_frames(attach, python):
     stacks = attach(python, "compress", flags=["-X", "perf"]).stacks
 
-    assert stacks.share(lambda stack: runs(stack, "compress")) >= 0.98
+    stacks.assert_right(true_stacks.python("compress"))
 
 
 def test_frame_pointers_alone_still_give_the_python_frames(attach, python):
     stacks = attach(python, "compress", "--unwind", "fp").stacks
 
+    stacks.assert_right(true_stacks.python("compress"), marked=1)
     assert stacks.share_under("[truncated]", *MAIN, "compress") >= 0.98
 
 
@@ -114,6 +110,8 @@ def test_an_unknown_version_gets_native_stacks_and_a_message(attach):
 def test_3_12_is_named_by_its_perf_map(attach, python_3_12, load, functions):
     stacks = attach(python_3_12, load, flags=["-X", "perf"], binary=RELEASE).stacks
 
-    assert "-X perf" in attach(python_3_12, load).summary
+    assert "-X perf" in attach(python_3_12, load, samples=200).summary
+    # Here the interpreter's own frames stand between each two of fib, which is 20 calls deep.
+    stacks.assert_right(true_stacks.python(load, *["fib"] * 20))
     assert stacks.share(lambda stack: is_whole(stack)
                         and stack.passes("Py_RunMain", *MAIN, *functions)) >= 0.98

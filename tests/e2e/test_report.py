@@ -36,10 +36,9 @@ def save(folder):
 
 
 @pytest.fixture(scope="module")
-def go_profiles(build_folder):
-    output_of("/usr/bin/go", "run", WORKLOADS / "own_profile.go", cwd=build_folder,
-              env={"GOCACHE": str(build_folder / "cache"), "HOME": str(build_folder)})
-    return build_folder / "cpu.pprof", build_folder / "heap.pprof"
+def go_profiles(go):
+    folder = go("run", WORKLOADS / "own_profile.go")
+    return folder / "cpu.pprof", folder / "heap.pprof"
 
 
 @pytest.mark.parametrize("flags", [[], ["--inlines"]], ids=["plain", "inlines"])

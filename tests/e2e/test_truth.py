@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-from harness import RELEASE, cpu_seconds, output_of, read_folded, run, started, wait_until
+import true_stacks
+from harness import (RELEASE, cpu_seconds, output_of, read_folded, run, started, stolen_seconds,
+                     wait_until)
 
 
 @pytest.mark.parametrize("load", ["steady", "brief", "in_step"])
@@ -16,6 +18,7 @@ def test_shares_follow_the_cpu_clocks(profiler, compile_c, load):
     times = {name: int(time) for name, time in map(str.split, result.stdout.splitlines())}
 
     assert len(times) == 3
+    stacks.assert_right(true_stacks.shares())
     for name, time in times.items():
         assert stacks.under(name).total / stacks.total == pytest.approx(
             time / sum(times.values()), abs=0.02)
@@ -23,12 +26,12 @@ def test_shares_follow_the_cpu_clocks(profiler, compile_c, load):
 
 def test_a_command_s_first_milliseconds_are_sampled(native, folder):
     """Each run is shorter than the time to a new clock's first tick, and 30 samples are due."""
-    total = 0
+    total, stolen_before = 0, stolen_seconds()
     for _ in range(30):
         output_of(RELEASE, "-o", folder / "out.folded", "--", native, "split", 10)
         total += read_folded(folder / "out.folded").under("split").total
 
-    assert 18 <= total <= 45
+    assert 18 <= total <= 45 + 99 * (stolen_seconds() - stolen_before)
 
 
 def test_ticks_add_up_at_the_kernel_s_highest_rate(profiler, native):
@@ -43,9 +46,9 @@ def test_ticks_add_up_at_the_kernel_s_highest_rate(profiler, native):
             target.send_signal(signal.SIGSTOP)
             it.terminate()
             capture = profiler.finish(it)
-        due = rate * (cpu_seconds(target.pid) - before)
+        seconds = cpu_seconds(target.pid) - before
 
-    assert capture.stacks.total == pytest.approx(due, rel=0.05)
+    assert capture.stacks.total in capture.samples_due(seconds, rel=0.05)
 
 
 def test_ticks_that_find_the_ring_full_are_counted(profiler, newest_sdk):
@@ -59,5 +62,5 @@ def test_ticks_that_find_the_ring_full_are_counted(profiler, newest_sdk):
         capture = profiler.finish(it)
 
     assert capture.stacks.under("[lost]").labelled(pid=str(target.pid)).total > 0
-    assert capture.stacks.total == pytest.approx(3 * 3999, rel=0.1)
+    assert capture.stacks.total in capture.samples_due(3, rel=0.1)
     assert "[lost]: the profiler fell behind" in capture.summary

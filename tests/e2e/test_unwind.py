@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+import true_stacks
 from harness import (AS_NOBODY, IN_GUEST, RELEASE, ROOT, WORKLOADS, is_whole, output_of,
                      started, wait_until)
 
@@ -17,21 +18,7 @@ PROGRAMS = dict(line.split(": ", 1)
 ENDED_BY_TIMER = 128 + signal.SIGPROF
 FROM_START = "_start", "__libc_start_main", "__libc_start_call_main", "main"
 
-# The user frames above main that each place may show.
-PLACES = {
-    "prologues": "prologues(;with_alloca(;saves_everything)?)?",
-    "realigned": "realigned(;with_realigned_stack(;with_alloca(;saves_everything)?)?)?",
-    "plt": "plt(;getpagesize(@plt)?)?",
-    "vdso": r"vdso(;clock_gettime(@plt)?)?(;clock_gettime|;\[vdso\]\+\w+)*",
-    "system_call": "system_call(;getppid(@plt)?)?",
-    "libc_assembly": r"libc_assembly(;[\w@]*(strlen|memmove|memcpy)[\w@]*)?",
-    "in_handler": "in_handler;__restore_rt;handler;spin",
-    "on_other_stack": "on_other_stack;__restore_rt;handler;spin",
-    "misdescribed": "misdescribed(;pushes_in_silence)?",
-    "undescribed": "undescribed(;pushes_undescribed)?",
-    "last_call": "last_call;never_returns",
-    "deep": "deep(;descend){1025};spin",
-}
+PLACES = true_stacks.HARD_PLACES
 
 
 @pytest.fixture
@@ -49,12 +36,10 @@ def reaches_root(stack):
                                          user_frames(stack))
 
 
-def share_in(place, stacks):
-    pattern = re.compile(";".join([*FROM_START, PLACES[place]]))
-    if IN_GUEST:  # where a program takes long to start and to end
-        assert stacks.share(is_whole) >= 0.98 and stacks.share_under("main", place) >= 0.85
-        stacks = stacks.under("main", place)
-    return stacks.share(lambda stack: pattern.fullmatch(user_frames(stack)))
+def assert_right_in(place, stacks):
+    stacks.assert_right(true_stacks.hard(place))
+    # In a guest a program takes long to start and to end.
+    assert stacks.share_under("main", place) >= (0.85 if IN_GUEST else 0.98)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -66,10 +51,11 @@ def test_debian_s_own_programs_reach_their_roots(profiler, name):
 
 @pytest.mark.parametrize("place", PLACES)
 def test_hard_places(profiler, hard, place):
-    stacks = profiler("--", hard(), place, 1200, status=ENDED_BY_TIMER, binary=RELEASE,
-                      rate=249 if IN_GUEST else 999).stacks
+    milliseconds, rate = (1200, 249) if IN_GUEST else (600, 1999)
+    stacks = profiler("--", hard(), place, milliseconds, status=ENDED_BY_TIMER, binary=RELEASE,
+                      rate=rate).stacks
 
-    assert share_in(place, stacks) >= 0.98
+    assert_right_in(place, stacks)
 
 
 @pytest.mark.parametrize("place, flags", [
@@ -81,7 +67,7 @@ def test_hard_places(profiler, hard, place):
 def test_other_sources_of_rules(profiler, hard, place, flags):
     stacks = profiler("--", hard(*flags), place, 700, status=ENDED_BY_TIMER).stacks
 
-    assert share_in(place, stacks) >= 0.98
+    assert_right_in(place, stacks)
 
 
 @pytest.mark.parametrize("size, is_read", [(1 << 20, True), (1 << 33, False)])
@@ -101,6 +87,7 @@ def test_a_file_with_no_sections_is_unwound_unless_it_is_huge(profiler, hard, fo
 def test_a_thread_reaches_its_own_root(profiler, hard):
     stacks = profiler("--", hard(), "thread", 500, status=ENDED_BY_TIMER).stacks
 
+    stacks.assert_right(true_stacks.hard("thread"))
     assert stacks.share(lambda stack: re.fullmatch(
         "clone3?;start_thread;thread_main;spin", user_frames(stack))) >= 0.98
 
@@ -108,8 +95,8 @@ def test_a_thread_reaches_its_own_root(profiler, hard):
 def test_a_coroutine_reaches_its_own_root(profiler, hard):
     stacks = profiler("--", hard(), "coroutine", 500, status=ENDED_BY_TIMER).stacks
 
-    assert stacks.share(lambda stack: is_whole(stack)
-                        and stack.frames[2:4] == ["coroutine_main", "spin"]) >= 0.98
+    stacks.assert_right(true_stacks.hard("coroutine"))
+    assert stacks.share_under("coroutine_main", "spin") >= 0.98
 
 
 @pytest.mark.parametrize("rate", [99, 999])
@@ -119,21 +106,21 @@ def test_processes_of_20_ms_are_whole_from_their_first_tick(profiler, named, rat
                       rate=rate, binary=RELEASE).stacks.labelled(process="named")
 
     # During exec and exit a process has no user stack to walk.
-    assert stacks.where(user_frames).share(lambda stack: is_whole(stack) and (
-        reaches_root(stack) or stack.frames[1].startswith("ld-linux"))) >= 0.98
+    stacks.where(user_frames).assert_right(true_stacks.named("alpha"))
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["with DWARF", "stripped"])
-def test_go(profiler, folder, flags):
-    output_of("/usr/bin/go", "build", f"-ldflags={flags}", "-o", folder / "busy",
-              WORKLOADS / "busy.go", env={"GOCACHE": str(folder / "cache"), "HOME": str(folder)})
-    stacks = profiler("--", folder / "busy").stacks
+def test_go(profiler, go, flags):
+    built = go("build", f"-ldflags={flags}", "-o", "busy", WORKLOADS / "busy.go")
+    stacks = profiler("--", built / "busy").stacks
 
     assert stacks.share_under("[truncated]") <= 0.02
     assert stacks.share(lambda stack: "runtime.nanotime1" in user_frames(stack)) >= 0.05
     assert stacks.under("main.leaf").share(lambda stack: re.match(
         r"runtime.goexit(.abi0)?;runtime.main;main.main;main.work;main.leaf",
         user_frames(stack))) >= 0.99
+    # Each switch to a thread's own stack leaves a gap, and the allocator makes many.
+    stacks.assert_right(true_stacks.go(), marked=0.3)
 
 
 @pytest.mark.parametrize("place, frames, reason", [
@@ -145,7 +132,7 @@ def test_go(profiler, folder, flags):
 def test_a_walk_that_cannot_go_on_says_why_and_invents_nothing(
         profiler, hard, place, frames, reason):
     with started(hard(), place, 60000) as target:
-        capture = profiler("-p", target.pid, "-d", 0.4)
+        capture = profiler.attach(target.pid, seconds=0.2, rate=1999)
 
     assert capture.stacks.share(lambda stack: user_frames(stack) == f"[truncated];{frames}") == 1
     assert reason in capture.summary
@@ -161,7 +148,7 @@ def test_corrupt_unwind_data_invents_no_frame(profiler, hard, folder, seed):
         image[start + chance.randrange(size)] = chance.randrange(256)
     program.write_bytes(image)
     with started(program, "realigned", 60000) as target:
-        stacks = profiler("-p", target.pid, "-d", 0.4).stacks
+        stacks = profiler.attach(target.pid, seconds=0.2, rate=1999).stacks
     true_path = [*FROM_START, "realigned", "with_realigned_stack", "with_alloca",
                  "saves_everything"]
 

@@ -1,7 +1,10 @@
 // Go keeps frame pointers, has no .eh_frame, and switches stacks to allocate and collect.
 package main
 
-import "time"
+import (
+	"syscall"
+	"time"
+)
 
 var kept [64][]int
 
@@ -18,10 +21,19 @@ func work(round int) {
 	kept[round%len(kept)] = make([]int, 500+leaf(round)&1)
 }
 
+//go:noinline
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func main() {
 	for round := 0; round < 400000; round++ {
 		work(round)
 	}
-	for start := time.Now(); time.Since(start) < time.Second/2; {
+	for end := cpuTime() + time.Second/2; cpuTime() < end; {
+		for start := time.Now(); time.Since(start) < 10*time.Millisecond; {
+		}
 	}
 }

@@ -1,4 +1,5 @@
-// Usage: LOAD MILLISECONDS. Prints "ready" once it is warm. Keep it valid for Dart 2.17.
+// Usage: LOAD MILLISECONDS. Prints "ready" once it is warm, and repeats one load for that much CPU
+// time. Keep it valid for Dart 2.17.
 import 'dart:ffi';
 import 'dart:io';
 import 'dart:isolate';
@@ -14,6 +15,9 @@ final calloc = libc.lookupFunction<Bytes Function(IntPtr, IntPtr), Bytes Functio
   'calloc',
 );
 final prctl = libc.lookupFunction<Int32 Function(Int32, Bytes), int Function(int, Bytes)>('prctl');
+final clockGettime = libc.lookupFunction<Int32 Function(Int32, Bytes), int Function(int, Bytes)>(
+  'clock_gettime',
+);
 final memset = libc
     .lookupFunction<Bytes Function(Bytes, Int32, IntPtr), Bytes Function(Bytes, int, int)>(
       'memset',
@@ -185,11 +189,23 @@ const loads = <String, int Function(int)>{
   'tooDeep': tooDeep,
 };
 
+final timespec = calloc(2, 8);
+
+@pragma('vm:never-inline')
+int cpuMilliseconds() {
+  const clockThreadCputimeId = 3;
+  clockGettime(clockThreadCputimeId, timespec);
+  return timespec.cast<Int64>()[0] * 1000 + timespec.cast<Int64>()[1] ~/ 1000000;
+}
+
+// The CPU clock takes a system call, so it is read only now and then.
 @pragma('vm:never-inline')
 void repeat(int Function(int) load, int milliseconds) {
   var round = 0;
-  for (final watch = Stopwatch()..start(); watch.elapsedMilliseconds < milliseconds;) {
-    load(round++);
+  for (final end = cpuMilliseconds() + milliseconds; cpuMilliseconds() < end;) {
+    for (final watch = Stopwatch()..start(); watch.elapsedMilliseconds < 10;) {
+      load(round++);
+    }
   }
 }
 

@@ -1,4 +1,5 @@
-// Usage: loads.js LOAD MILLISECONDS. Warms up, prints "ready", and repeats one load.
+// Usage: loads.js LOAD MILLISECONDS. Warms up, prints "ready", and repeats one load for that much
+// CPU time.
 'use strict';
 
 const crypto = require('crypto');
@@ -43,8 +44,16 @@ const loads = {
   },
 };
 
+function cpuMilliseconds() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+// The CPU clock takes a system call, so it is read only now and then.
 function repeat(load, milliseconds) {
-  for (const end = Date.now() + milliseconds; Date.now() < end;) load();
+  for (const end = cpuMilliseconds() + milliseconds; cpuMilliseconds() < end;) {
+    for (const pause = Date.now() + 10; Date.now() < pause;) load();
+  }
 }
 
 function main(name, milliseconds) {

@@ -1,4 +1,4 @@
-"""Usage: loads.py LOAD MILLISECONDS. Prints "ready", and repeats one load."""
+"""Usage: loads.py LOAD MILLISECONDS. Prints "ready", and repeats one load for that CPU time."""
 
 import functools
 import gc
@@ -87,8 +87,8 @@ def collect_for_ever():
 
 
 def repeat(load, milliseconds):
-    end = time.monotonic() + milliseconds / 1000
-    while time.monotonic() < end:
+    end = time.thread_time() + milliseconds / 1000
+    while time.thread_time() < end:
         load()
 
 

@@ -1,6 +1,6 @@
 /*
- * Usage: shares LOAD HZ SECONDS. Loads that could mislead a sampler whose rate is HZ. At the end it
- * prints each function's name, and its time by its thread's CPU clock.
+ * Usage: shares LOAD HZ SECONDS. Loads that could mislead a sampler whose rate is HZ. After that
+ * much CPU time it prints each function's name, and its time by its thread's CPU clock.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -69,12 +69,18 @@ int main(int argc, char **argv)
 {
 	if (argc != 4)
 		return 2;
-	end = now(CLOCK_MONOTONIC) + strtol(argv[3], NULL, 10) * SECOND;
-	if (!strcmp(argv[1], "brief"))
-		beside_a_spinner();
-	else
-		split(strcmp(argv[1], "in_step") ? SECOND / 10
-						 : SECOND / strtol(argv[2], NULL, 10));
+
+	long total = strtol(argv[3], NULL, 10) * SECOND;
+	long cycle = SECOND / (strcmp(argv[1], "in_step") ? 10 : strtol(argv[2], NULL, 10));
+
+	/* On a busy host it takes several rounds. */
+	for (long left = total; left > SECOND / 10; left = total - now(CLOCK_PROCESS_CPUTIME_ID)) {
+		end = now(CLOCK_MONOTONIC) + left;
+		if (!strcmp(argv[1], "brief"))
+			beside_a_spinner();
+		else
+			split(cycle);
+	}
 	printf("most %ld\nsome %ld\nleast %ld\n", most_time, some_time, least_time);
 	return 0;
 }
