@@ -107,19 +107,21 @@ demo:
 	@$(BUILD_AS_OWNER) all
 	@tools/demo
 
+# It runs one version of each VM, or with VERSIONS=all every version that tools/find-vm lists.
 test:
 	@tools/install-packages build test
 	@$(BUILD_AS_OWNER) all build/vmprof-bpf-sanitized build/walk-case unit
-	@DART_SDKS="$${DART_SDKS-$$(tools/find-vm dart all)}" \
-		NODES="$${NODES-$$(tools/find-vm node all)}" \
-		PYTHONS="$${PYTHONS-$$(tools/find-vm python all)}" \
-		$(PYTHON) -B -m pytest tests/e2e $(PYTEST_FLAGS)
+	@set -e; DART_SDKS="$${DART_SDKS-$$(tools/find-vm dart $(or $(VERSIONS),usual))}"; \
+		NODES="$${NODES-$$(tools/find-vm node $(or $(VERSIONS),usual))}"; \
+		PYTHONS="$${PYTHONS-$$(tools/find-vm python $(or $(VERSIONS),usual))}"; \
+		export DART_SDKS NODES PYTHONS; \
+		$(PYTHON) -B -m pytest tests/e2e -n 2 --dist loadgroup $(PYTEST_FLAGS)
 
 test-kernels: arm64 deb
 	@tools/install-packages build test kernels
-	@DART_SDKS="$$(tools/find-vm dart)" NODES="$$(tools/find-vm node)" \
-		PYTHONS="$$(tools/find-vm python)" $(PYTHON) -B -m pytest tests/kernels \
-		-n 2 --dist loadscope $(PYTEST_FLAGS)
+	@set -e; DART_SDKS=$$(tools/find-vm dart); NODES=$$(tools/find-vm node); \
+		PYTHONS=$$(tools/find-vm python); export DART_SDKS NODES PYTHONS; \
+		$(PYTHON) -B -m pytest tests/kernels -n 2 --dist loadscope $(PYTEST_FLAGS)
 
 arm64:
 	@tools/install-packages build cross
