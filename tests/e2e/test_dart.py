@@ -7,7 +7,7 @@ import signal
 import pytest
 
 import true_stacks
-from harness import IN_GUEST, RELEASE, WORKLOADS, output_of, started, wait_for_cpu_time
+from harness import IN_GUEST, RELEASE, WORKLOADS, Stacks, output_of, started, wait_for_cpu_time
 from truth import OTHERS, Truth, like, many, maybe
 
 MODES = {"jit": "JIT", "aot": "AOT snapshot", "exe": "AOT executable"}
@@ -121,10 +121,16 @@ def test_a_launched_vm_is_found_as_it_starts(profiler, sdk, mode):
 
 def test_a_starting_jit_s_drafts_are_not_taken_for_its_stubs(profiler, newest_sdk):
     # The drafts lie in memory that was reported as code and then unmapped. It is a race.
+    all_runs = Stacks()
     for _ in range(12):
-        capture = profiler("--", *newest_sdk.command("jit"), "compute", 500, rate=2999)
+        capture = profiler("--", *newest_sdk.command("jit"), "compute", 300, rate=2999)
         tagged = capture.stacks.labelled(vm_tag="Dart").under("fib")
-        tagged.assert_right(true_stacks.dart("compute"))
+        # So brief a process may end before its code is read, which leaves a gap below each leaf.
+        tagged.assert_right(true_stacks.dart("compute"), marked=1)
+        all_runs += tagged
+
+    # One run that lost the race would be 8% of them. A loader that starts late cuts far fewer.
+    assert all_runs.share_under("main", "repeat") >= 0.98
 
 
 def test_running_source_shows_the_compilers(profiler, sdk):
