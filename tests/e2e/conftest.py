@@ -35,6 +35,22 @@ def pytest_sessionstart(session):
         os.environ[SHARED_FOLDER] = shared.name
 
 
+def pytest_collection_modifyitems(items):
+    """A test that runs alone comes first, when it has no long test to wait for."""
+    items.sort(key=lambda item: not item.get_closest_marker("alone"))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """While a test that runs alone waits for its turn, it holds the queue against later tests."""
+    shared = pathlib.Path(os.environ[SHARED_FOLDER])
+    with open(shared / "turn", "w") as turn:
+        with open(shared / "queue", "w") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(turn, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
+
+
 def built_once(key, build):
     """The folder that `build(folder)` has filled, once for all of pytest-xdist's processes."""
     folder = pathlib.Path(os.environ[SHARED_FOLDER],

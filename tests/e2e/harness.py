@@ -122,7 +122,9 @@ class Stack:
 
     def has(self, *names):
         """Whether the frames stand in this order, each called directly by the one before."""
-        return any(tuple(self.frames[i:i + len(names)]) == names for i in range(len(self.frames)))
+        return names[0] in self.frames and any(
+            frame == names[0] and tuple(self.frames[i:i + len(names)]) == names
+            for i, frame in enumerate(self.frames))
 
     def passes(self, *names):
         """Whether the frames stand in this order, with or without others in between."""

@@ -92,6 +92,7 @@ def allocating_jit(sdk, module_profiler):
     return attach(module_profiler, sdk.command("jit"), "allocate", samples=4000)
 
 
+@pytest.mark.xdist_group("allocating_jit")
 def test_an_allocating_jit_shows_its_collector(allocating_jit):
     capture = allocating_jit
     collecting = isolate(capture).labelled(vm_tag="GCNewSpace")
@@ -103,6 +104,7 @@ def test_an_allocating_jit_shows_its_collector(allocating_jit):
     assert helpers.labelled(vm_tag="VM").share_under("[VM]", at_least=10) == 1
 
 
+@pytest.mark.xdist_group("allocating_jit")
 def test_the_vm_s_own_functions_have_names(allocating_jit):
     stacks = isolate(allocating_jit).under("[GCNewSpace]")
 

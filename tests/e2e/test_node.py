@@ -6,6 +6,7 @@ import pytest
 
 import true_stacks
 from harness import RELEASE, WORKLOADS, is_whole, started
+from truth import OTHERS, Truth, maybe
 
 LOADS = WORKLOADS / "loads.js"
 FLAGS = "--perf-basic-prof", "--interpreted-frames-native-stack"
@@ -102,7 +103,8 @@ def test_native_frames_stand_between_a_callback_and_its_caller(attach, node):
 def test_each_worker_has_its_own_isolate(attach, node):
     capture = attach(node, "worker", samples=3000)
 
-    main_thread(capture).assert_right(true_stacks.node("hash"))
+    in_worker = Truth((*true_stacks.THREAD_START, OTHERS, "repeat"), (maybe("compress"), OTHERS))
+    capture.stacks.under("repeat").assert_right(true_stacks.node("hash") | in_worker)
     assert main_thread(capture).share(
         lambda stack: "PBKDF2" in stack.labels.get("vm_entry", "")) >= 0.9
     assert capture.stacks.under("start_thread").under("repeat").share(

@@ -34,6 +34,7 @@ def test_a_command_s_first_milliseconds_are_sampled(native, folder):
     assert 18 <= total <= 45 + 99 * (stolen_seconds() - stolen_before)
 
 
+@pytest.mark.alone
 def test_ticks_add_up_at_the_kernel_s_highest_rate(profiler, native):
     """Long enough to dwarf a hypervisor's stall, which the CPU clock counts and no tick does."""
     rate = int(pathlib.Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())

@@ -7,6 +7,8 @@ from selenium.webdriver.support.select import Select
 from browser import Viewer, chromium
 from harness import SANITIZED, WORKLOADS, output_of, words
 
+pytestmark = pytest.mark.xdist_group("browser")
+
 HOSTILE = "</script></div><b id=bold>&amp\"'<!--"
 STACKS = f"""\
 shop;main;handle;render_[j];[Native];[Concat];memcpy 400
