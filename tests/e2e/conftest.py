@@ -18,7 +18,8 @@ PYTHONS = os.environ.get("PYTHONS", "").splitlines()
 SHARED_FOLDER = "VMPROF_TEST_SHARED_FOLDER"
 
 
-def pytest_sessionstart(session):
+def pytest_configure(config):
+    """Unlike the start of a session, this runs even if pytest finds this file only later."""
     if os.geteuid():
         pytest.exit("The end-to-end tests need root: run sudo make test.", returncode=1)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has it ignored
@@ -28,9 +29,9 @@ def pytest_sessionstart(session):
             signal.signal(number, lambda *_: None)
     for name in ("SUDO_UID", "SUDO_GID"):
         os.environ.pop(name, None)
-    if not hasattr(session.config, "workerinput"):
+    if SHARED_FOLDER not in os.environ:  # The processes of pytest-xdist inherit it.
         shared = tempfile.TemporaryDirectory(prefix="vmprof-test-")
-        session.config.add_cleanup(shared.cleanup)
+        config.add_cleanup(shared.cleanup)
         os.chmod(shared.name, 0o755)
         os.environ[SHARED_FOLDER] = shared.name
 

@@ -103,7 +103,8 @@ def test_native_frames_stand_between_a_callback_and_its_caller(attach, node):
 def test_each_worker_has_its_own_isolate(attach, node):
     capture = attach(node, "worker", samples=3000)
 
-    in_worker = Truth((*true_stacks.THREAD_START, OTHERS, "repeat"), (maybe("compress"), OTHERS))
+    in_worker = Truth((*true_stacks.THREAD_START, OTHERS, "repeat"), (maybe("compress"), OTHERS),
+                      ("cpuMilliseconds", OTHERS))
     capture.stacks.under("repeat").assert_right(true_stacks.node("hash") | in_worker)
     assert main_thread(capture).share(
         lambda stack: "PBKDF2" in stack.labels.get("vm_entry", "")) >= 0.9
@@ -139,7 +140,8 @@ def test_a_jitdump_gives_names_and_lines(profiler, node, folder):
                        binary=RELEASE)
     stacks = main_thread(capture)
 
-    stacks.under("fib").assert_right(true_stacks.node("compute"))
+    # A tick at the very start or end of fib may not find its caller.
+    stacks.under("fib").assert_right(true_stacks.node("compute"), marked=0.1)
     assert stacks.share(lambda stack: stack.passes("main", "repeat", "fib")) >= 0.7
     assert "NODE_OPTIONS" not in capture.summary
     # Node 20 and 24 garble their records of lines, which leaves the line in the function's name.

@@ -182,7 +182,7 @@ def dart(load):
     callback = like("_?FfiCallbackcompare")
     paths = {
         "compute": [(many("fib"),), ("_leafLoop",)],
-        "allocate": [("Node.tree", many("Node.tree"), maybe("new Node"), maybe("new Object")),
+        "allocate": [("Node.tree", many("Node.tree"), many(like("new (Node|Object)"))),
                      (OTHERS,)],
         "callBack": [(OTHERS, callback, "compare", OTHERS), (OTHERS, callback, OTHERS)],
         "tooDeep": [(many("descend"), "_leafLoop")],
