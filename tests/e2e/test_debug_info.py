@@ -1,7 +1,6 @@
 import os
 import re
 import shutil
-import signal
 import socket
 import struct
 
@@ -230,5 +229,5 @@ def test_a_library_that_shrinks_in_use_does_no_harm(profiler, compile_c, named, 
         capture = profiler.finish(it)
     stacks = capture.stacks
 
-    assert capture.status in (0, 128 + signal.SIGBUS, 128 + signal.SIGSEGV)
+    assert capture.status == 0
     assert stacks.share_under("alpha") >= 0.9
