@@ -148,6 +148,11 @@ def tinyvm(native_name=str):
         ("traverse", *native_call, *c("for_each", "vm_call"), *helpers),
         ("spin", *c("runtime_call_generated"), "count_down", maybe("[Runtime]"), maybe("[Poll]"),
          *c("poll")),
+        # With no symbols, the perf map names an entry that has not yet set its tag.
+        ("spin", *c("runtime_call_generated"), "count_down", "Poll"),
+        # The interpreter pushes a callback's frame just before it changes the tag.
+        ("traverse", *c("runtime_call_native", "for_each"), "visit", "[Native]", "[ForEach]",
+         *helpers),
         *((caller, *native_call, *c("vmmap_native_tag"), OTHERS)
           for caller in ("tidy", "verify", "traverse")),
         (*helpers, *CLOCK),
