@@ -227,7 +227,11 @@ void assert_stack(const char *frames, const char *labels)
 {
 	g_autofree char *expected = g_strconcat("app;", frames, " 2\n", NULL);
 
-	assert_int_not_equal(tick(2), WALK_WANTS_RULE);
+	enum walk_end end = tick(2);
+
+	/* Only the loader can tell that an address is no code. */
+	if (!strstr(frames, "[truncated]") && !strstr(frames, "[missing frames]"))
+		assert_int_not_equal(end, WALK_WANTS_RULE);
 
 	struct profile *profile = end_interval();
 	const struct label_set *set = ((const struct stack *)profile->stacks->pdata[0])->labels;

@@ -59,16 +59,16 @@ uint64_t allocate(const void *bytes, size_t size)
 	return address;
 }
 
-static void queue_record(struct side_record record, const char *text)
+static void queue_record(struct side_record *record, const char *text)
 {
-	record.header.time = fake.time;
-	record.header.pid = FAKE_PID;
-	g_ptr_array_add(fake.events, event_new_side(&record, text));
+	record->header.time = fake.time;
+	record->header.pid = FAKE_PID;
+	g_ptr_array_add(fake.events, event_new_side(record, text));
 }
 
 void queue_event(enum event_kind kind)
 {
-	queue_record((struct side_record){ .header.kind = kind }, "");
+	queue_record(&(struct side_record){ .header.kind = kind }, "");
 }
 
 void map_code(const struct mapping_report *mapping)
@@ -77,10 +77,10 @@ void map_code(const struct mapping_report *mapping)
 			       "%" PRIx64 "-%" PRIx64 " r-xp %" PRIx64 " 0:0 %" PRIu64 " %s\n",
 			       mapping->span.start, mapping->span.end, mapping->file_offset,
 			       mapping->inode, mapping->path);
-	queue_record((struct side_record){ .header.kind = EVENT_MAP,
-					   .span = mapping->span,
-					   .file_offset = mapping->file_offset,
-					   .inode = mapping->inode },
+	queue_record(&(struct side_record){ .header.kind = EVENT_MAP,
+					    .span = mapping->span,
+					    .file_offset = mapping->file_offset,
+					    .inode = mapping->inode },
 		     mapping->path);
 }
 

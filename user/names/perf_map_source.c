@@ -84,7 +84,6 @@ static const char *reason_to_refuse(struct perf_map_source *self, const struct f
 
 static bool refresh(struct code_source *source)
 {
-	static uint32_t last_id;
 	struct perf_map_source *self = (struct perf_map_source *)source;
 	struct file_status status = { 0 };
 	struct growing_file *file;
@@ -111,7 +110,7 @@ static bool refresh(struct code_source *source)
 		return false;
 	}
 	switch_to_upcoming(self);
-	self->id = ++last_id;
+	self->id = ++identity_machine(self->identity)->last_perf_map_id;
 	self->file = file;
 	self->when_found = status;
 	self->upcoming = perf_map_new(file, self->budget, on_entry, self);

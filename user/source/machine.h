@@ -93,6 +93,9 @@ struct machine {
 	int (*open)(struct machine *machine, const struct opening *opening);
 	/* A NULL value removes the key. */
 	int (*tell)(struct machine *machine, enum tick_map map, const void *key, const void *value);
+
+	/* Ticks carry these ids back, so a replay must hand out the same ones. */
+	uint32_t last_vm_id, last_perf_map_id;
 };
 
 typedef void mapping_fn(void *context, const struct mapping_report *mapping);

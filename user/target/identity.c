@@ -79,6 +79,11 @@ void identity_refresh(struct identity *identity)
 	identity->parent = 0;
 }
 
+struct machine *identity_machine(const struct identity *identity)
+{
+	return identity->machine;
+}
+
 pid_t identity_pid(const struct identity *identity)
 {
 	return identity->pid;

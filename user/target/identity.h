@@ -15,6 +15,7 @@ void identity_free(struct identity *identity);
 /* Looks at the process again. What it cannot learn stays as it was. */
 void identity_refresh(struct identity *identity);
 
+struct machine *identity_machine(const struct identity *identity);
 pid_t identity_pid(const struct identity *identity);
 /* The id that the process has in its own PID namespace, or zero if that is unknown. */
 pid_t identity_inner_pid(const struct identity *identity);

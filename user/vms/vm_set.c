@@ -131,7 +131,6 @@ static int attach_within_budget(struct vm_set *set, struct member *member)
 
 static void try_to_attach(struct vm_set *set, int index, uint64_t now)
 {
-	static uint32_t last_id;
 	struct member *member = &set->members[index];
 	int err = attach_within_budget(set, member);
 	uint64_t pause = (now - MIN(now, member->recognised_at)) / BACK_OFF_DIVISOR;
@@ -143,7 +142,7 @@ static void try_to_attach(struct vm_set *set, int index, uint64_t now)
 		ask_for_advice(set, member);
 	if (err)
 		return;
-	member->id = ++last_id;
+	member->id = ++set->machine->last_vm_id;
 	set->descriptors[index] = member->vm->descriptor;
 	set->generation++;
 }
