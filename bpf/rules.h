@@ -23,10 +23,10 @@ enum rule_flags {
 	SAVES_FP = 1 << 4,
 	SAVES_BASE = 1 << 5,
 
-	/* Of RULE_FRAME_POINTER: */
+	/* Of RULE_FRAME_POINTER, whose cfa_offset is the CFA's distance from sp, or else zero: */
 	IS_GUESS = 1 << 0,	    /* the function may have no frame, and then hides its caller */
 	NULL_FP_IS_ROOT = 1 << 1,   /* a null frame pointer ends the chain */
-	LEAF_IS_FRAMELESS = 1 << 2, /* unless it is in a call, its return address is at sp */
+	LEAF_IS_FRAMELESS = 1 << 2, /* unless it is in a call, it returns by the link register */
 	SWITCHES_STACKS = 1 << 3,   /* its caller's frame may be on another stack */
 };
 

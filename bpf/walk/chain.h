@@ -90,9 +90,12 @@ static inline __u64 walk_find_entry_frame(const struct walker *walker, __u64 fp,
 
 		if (!walk_passes_test(walker, test, fp, record.caller_fp))
 			continue;
-		/* The loader drops this return address, as it does for any extra frame record. */
-		if (test->flags & VM_ENTRY_IS_INNERMOST)
+		if (test->flags & VM_ENTRY_IS_INNERMOST) {
+			/* The loader drops this return address, as for any extra frame record. */
 			walk_push(walker, WALKED_RETURN, record.return_address);
+			/* The link may have been popped already, but the test found it intact. */
+			walker->state->registers[REGISTER_SP] = fp + chain->link;
+		}
 		return test->flags & VM_ENTRY_IS_CALLER ? record.caller_fp : fp;
 	}
 	return 0;
@@ -172,7 +175,7 @@ static inline bool walk_meet_managed(const struct walker *walker, __u8 claimants
 	__u64 fp = state->registers[REGISTER_FP], exit_fp = walk_progress(walker)->exit_fp;
 
 	if ((walk_chain(walker)->flags & VM_RUNS_BELOW_EXIT) && fp < exit_fp)
-		return walk_step_frame_pointer(walker, 0);
+		return walk_step_frame_pointer(walker, 0, 0);
 	/* It called out with no exit frame, from a frame that may hide its own callers. */
 	if (state->count && !exit_fp && !state->has_met_managed &&
 	    !walk_read(walker, state->stack_top, sizeof(state->stack_top), fp + sizeof(__u64)))

@@ -18,18 +18,28 @@ static inline bool walk_may_move_to(const struct walker *walker, __u64 sp, bool 
 	return may_switch_stacks && state->stack_switches++ < MAX_STACK_SWITCHES;
 }
 
-static inline bool walk_step_frame_pointer(const struct walker *walker, __u8 flags)
+/* The pc is in a function that has no frame, or is building or leaving it. */
+static inline bool walk_lacks_frame(const struct walk_state *state, __s32 frame_size)
+{
+	__u64 own_fp = state->registers[REGISTER_SP] + frame_size - sizeof(struct frame_record);
+
+	return !HAS_LINK_REGISTER && frame_size && state->registers[REGISTER_FP] != own_fp;
+}
+
+static inline bool walk_step_frame_pointer(const struct walker *walker, __u8 flags,
+					   __s32 frame_size)
 {
 	struct walk_state *state = walker->state;
 	__u64 fp = state->registers[REGISTER_FP], sp = state->registers[REGISTER_SP];
 	struct frame_record record = { 0 };
 
-	if ((flags & LEAF_IS_FRAMELESS) && state->pc_is_exact) {
-		if (HAS_LINK_REGISTER)
-			return walk_move_up(walker, sp, state->registers[REGISTER_LINK]);
-		if (!walk_read(walker, &record.return_address, sizeof(__u64), sp))
+	if (state->pc_is_exact && HAS_LINK_REGISTER && (flags & LEAF_IS_FRAMELESS))
+		return walk_move_up(walker, sp, state->registers[REGISTER_LINK]);
+	if (state->pc_is_exact && walk_lacks_frame(state, frame_size)) {
+		if (!walk_read(walker, &record.return_address, sizeof(__u64),
+			       sp + frame_size - sizeof(__u64)))
 			return walk_stop(walker, WALK_UNREADABLE);
-		return walk_move_up(walker, sp + sizeof(__u64), record.return_address);
+		return walk_move_up(walker, sp + frame_size, record.return_address);
 	}
 	if (!fp && (flags & NULL_FP_IS_ROOT))
 		return walk_stop(walker, WALK_AT_ROOT);

@@ -20,15 +20,20 @@ void dart_set_tag(uint64_t tag)
 	put_word(thread + TAG, tag);
 }
 
-void dart_enter(void)
+uint64_t dart_clear_exit_frame(void)
 {
 	uint64_t exit_fp;
 
 	get_bytes(thread + EXIT_FP, &exit_fp, sizeof(exit_fp));
+	put_word(thread + EXIT_FP, 0);
+	return exit_fp;
+}
+
+void dart_enter(void)
+{
 	enter("InvokeDartCode");
 	push(0);
-	push(exit_fp);
-	put_word(thread + EXIT_FP, 0);
+	push(dart_clear_exit_frame());
 	dart_set_tag(DART_TAG);
 }
 

@@ -7,6 +7,8 @@
 #define DART_GC_TAG 9
 
 void dart_load(void);
+/* Returns the exit frame that the thread had. */
+uint64_t dart_clear_exit_frame(void);
 void dart_set_tag(uint64_t tag);
 /* Calls Dart code from native code, through an entry frame. */
 void dart_enter(void);

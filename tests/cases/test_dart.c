@@ -72,6 +72,21 @@ static void a_callback_stands_under_the_native_frames_that_made_it(void **state)
 	assert_stack("serve;handle;qsort;inner;compare", "dart/Dart");
 }
 
+static void a_callback_that_has_popped_its_link_keeps_its_callers(void **state)
+{
+	serve();
+	dart_call_out("qsort");
+	enter("callback");
+	push(0);
+	push_frame_record();
+	push(0);
+	push(dart_clear_exit_frame());
+	dart_set_tag(DART_TAG);
+	assert_stack("serve;handle;qsort;callback", "dart/Dart");
+	SP += sizeof(uint64_t);
+	assert_stack("serve;handle;qsort;callback", "dart/Dart");
+}
+
 static void native_frames_that_cannot_be_unwound_leave_a_gap(void **state)
 {
 	serve();
@@ -118,6 +133,7 @@ SUITE(CASE(dart_code_ends_at_its_entry_frame), CASE(a_function_with_no_frame_kee
       CASE(jit_code_is_spelled_as_aot_code_is), CASE(a_native_has_its_tag_and_entry),
       CASE(the_collector_stands_under_its_cause), CASE(a_leaf_call_s_extra_frame_record_is_dropped),
       CASE(a_callback_stands_under_the_native_frames_that_made_it),
+      CASE(a_callback_that_has_popped_its_link_keeps_its_callers),
       CASE(native_frames_that_cannot_be_unwound_leave_a_gap),
       CASE(frame_pointers_alone_meet_the_exit_frame),
       CASE(a_tag_that_stops_making_sense_is_reported_and_left_out),

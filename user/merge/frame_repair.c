@@ -1,5 +1,11 @@
 #include "user/merge/frame_repair.h"
 
+/* A prologue that has pushed its caller's frame pointer has the return address under that. */
+static size_t return_word(const struct trace *trace)
+{
+	return !HAS_LINK_REGISTER && trace->tick->stack_top[0] == trace->tick->record->user_fp;
+}
+
 /* Returns the site of the call that a word at the top of the stack returns to, if it is such. */
 static struct site *caller_on_stack(const struct trace *trace, size_t word, bool has_entry_frames)
 {
@@ -7,7 +13,9 @@ static struct site *caller_on_stack(const struct trace *trace, size_t word, bool
 
 	if (!site || site->is_managed)
 		return site && site_ends_call_in_memory(trace->sites, site) ? site : NULL;
-	return !word && !has_entry_frames && site_ends_call(trace->sites, site) ? site : NULL;
+	return word == return_word(trace) && !has_entry_frames && site_ends_call(trace->sites, site)
+		       ? site
+		       : NULL;
 }
 
 static bool calls_without_frame(const struct trace *trace, struct site *site)
@@ -37,7 +45,7 @@ static void insert_hidden_callers(struct trace *trace, uint32_t index, size_t wo
 	trace_insert(trace, index, trace_gap(FLAW_CALLER_GAP));
 }
 
-void trace_repair_managed_leaf(struct trace *trace, bool has_entry_frames)
+void trace_repair_chained_leaf(struct trace *trace, bool has_entry_frames)
 {
 	const struct sample_record *record = trace->tick->record;
 	size_t words = HAS_LINK_REGISTER ? 1 : (record->user_fp - record->user_sp) / sizeof(__u64);
@@ -46,11 +54,13 @@ void trace_repair_managed_leaf(struct trace *trace, bool has_entry_frames)
 		return;
 
 	struct frame_shape shape = site_frame_shape(trace->sites, trace->leaf, false);
-	bool may_lack_frame =
-		shape.own_frame != OWN_FRAME_SET_UP && caller_on_stack(trace, 0, has_entry_frames);
+	bool may_lack_frame = shape.own_frame != OWN_FRAME_SET_UP &&
+			      caller_on_stack(trace, return_word(trace), has_entry_frames);
 
-	if (shape.own_frame == OWN_FRAME_ABSENT ||
-	    (shape.own_frame == OWN_FRAME_IN_DOUBT && may_lack_frame))
+	if (shape.hides_caller)
+		trace_insert(trace, 1, trace_gap(FLAW_CALLER_GAP));
+	else if (shape.own_frame == OWN_FRAME_ABSENT ||
+		 (shape.own_frame == OWN_FRAME_IN_DOUBT && may_lack_frame))
 		insert_hidden_callers(trace, 1, words, has_entry_frames);
 	else if (may_lack_frame)
 		trace_insert(trace, 1, trace_gap(FLAW_CALLER_GAP));

@@ -1,17 +1,17 @@
 /*
  * A chain of frame pointers misleads in two ways. It hides the caller of a function that has no
  * frame, and shows a junk caller for one that has pushed an extra frame record. Either can happen
- * only in the innermost managed frame, as every other is in an ordinary call.
+ * only in the innermost frame of a chain, as every other is in an ordinary call.
  */
 #pragma once
 
 #include "user/merge/trace.h"
 
 /*
- * The leaf is managed code. `has_entry_frames` says that the thread's VM enters managed code only
- * through those, so that no native frame can be its direct caller.
+ * The leaf's callers were found by frame pointers. `has_entry_frames` says that the thread's VM
+ * enters managed code only through those, so that no native frame can be its direct caller.
  */
-void trace_repair_managed_leaf(struct trace *trace, bool has_entry_frames);
+void trace_repair_chained_leaf(struct trace *trace, bool has_entry_frames);
 /* The leaf is managed code that has set its exit frame. It is about to call out, or is just back.
  */
 void trace_repair_leaf_at_exit_frame(struct trace *trace);

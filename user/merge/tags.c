@@ -134,10 +134,11 @@ static struct vm_labels tag_innermost(struct trace *trace, struct vm_reading_vie
 {
 	const struct sample_record *record = trace->tick->record;
 	bool is_in_managed_code = trace->leaf && trace->leaf->is_managed;
+	bool is_chained = is_in_managed_code || (trace->leaf && !view && !trace->tick->is_unwound);
 	uint64_t exit_fp = view ? view->reading->exit_fp : 0;
 
-	if (is_in_managed_code && !exit_fp && !record->is_32_bit)
-		trace_repair_managed_leaf(trace, view && view->has_chain);
+	if (is_chained && !exit_fp && !record->is_32_bit)
+		trace_repair_chained_leaf(trace, view && view->has_chain);
 	else if (is_in_managed_code && exit_fp &&
 		 (record->user_fp == exit_fp || record->user_sp > exit_fp))
 		trace_repair_leaf_at_exit_frame(trace);

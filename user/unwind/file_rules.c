@@ -237,15 +237,15 @@ static struct unwind_rule rule_by_adapter(struct file_rules *rules, uint64_t add
 
 	*end = address + 1;
 	if (!binary_function_at(rules->binary, address, &function))
-		return rules->adapter->rule_for(NULL, true);
+		return rules->adapter->rule_for(NULL, true, 0);
 	*end = function.span.end;
 	if (cfi_rule_at(rules->debug_frame, address, &rule, &row))
 		*end = row.end;
 	else
 		follow_code(rules, function.span, address, &rule, end);
-	return rules->adapter->rule_for(function.name,
-					rule.kind != RULE_CFA ||
-						rule.cfa_offset != rule_at_entry.cfa_offset);
+	return rules->adapter->rule_for(
+		function.name, rule.kind != RULE_CFA || rule.cfa_offset != rule_at_entry.cfa_offset,
+		rule.kind == RULE_CFA && rule.cfa_register == REGISTER_SP ? rule.cfa_offset : 0);
 }
 
 static struct unwind_rule rule_at(struct file_rules *rules, uint64_t address, uint64_t *end)

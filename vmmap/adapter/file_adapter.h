@@ -13,7 +13,8 @@ struct file_adapter {
 	void (*list_functions)(struct target_file *file, function_fn *report, void *context);
 	/*
 	 * Gives the rule for code that .eh_frame does not cover. `function` is NULL if it is
-	 * unknown, and `has_frame` is what the debug information or the instructions say.
+	 * unknown. The rest is what the debug information or the instructions say: `frame_size` is
+	 * the distance from the stack pointer to the caller's, or zero if they do not tell.
 	 */
-	struct unwind_rule (*rule_for)(const char *function, bool has_frame);
+	struct unwind_rule (*rule_for)(const char *function, bool has_frame, int32_t frame_size);
 };

@@ -38,6 +38,7 @@ struct frame_shape {
 	enum own_frame own_frame;
 	/* The function has pushed a further frame record, whose return address is junk. */
 	bool has_extra_record;
+	bool hides_caller; /* Its return address is nowhere on the stack. */
 };
 
 /*

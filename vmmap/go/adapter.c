@@ -47,7 +47,7 @@ static bool is_among(const char *function, const char *const *names)
 	return false;
 }
 
-static struct unwind_rule rule_for(const char *function, bool has_frame)
+static struct unwind_rule rule_for(const char *function, bool has_frame, int32_t frame_size)
 {
 	struct unwind_rule rule = { RULE_FRAME_POINTER,
 				    NULL_FP_IS_ROOT | (has_frame ? 0 : LEAF_IS_FRAMELESS) };
@@ -57,6 +57,9 @@ static struct unwind_rule rule_for(const char *function, bool has_frame)
 	/* With no frame of its own, as before Go 1.21, such a function hides its caller. */
 	if (is_among(function, switches))
 		rule.flags |= SWITCHES_STACKS | (has_frame ? 0 : IS_GUESS);
+	/* A move to another stack is not described, so only a frame's absence is believed then. */
+	if (!has_frame || !(rule.flags & SWITCHES_STACKS))
+		rule.cfa_offset = frame_size;
 	return rule;
 }
 

@@ -1,6 +1,8 @@
 /* V8, as Node builds it: in one executable, or in a shared library. */
 #include "vmmap/v8/adapter.h"
 
+#include "vmmap/adapter/frame_ahead.h"
+#include "vmmap/base/x86.h"
 #include "vmmap/v8/layout.h"
 #include "vmmap/v8/names.h"
 
@@ -44,6 +46,7 @@ static const struct vm_witness witnesses[] = {
 struct v8_vm {
 	struct vm vm;
 	struct v8_code code;
+	uint64_t baseline_prologue;
 	GHashTable *owners; /* For each isolate, the thread that last ran its JavaScript. */
 };
 
@@ -79,6 +82,7 @@ static bool find_builtins(struct v8_vm *v8)
 	v8->code.builtins = (struct span){ start, start + size };
 	v8->code.js_entry = address_of(v8, SYMBOL_ANY, "Builtins_JSEntry");
 	v8->code.c_entry = address_of(v8, SYMBOL_ANY, C_ENTRY);
+	v8->baseline_prologue = address_of(v8, SYMBOL_ANY, "Builtins_BaselineOutOfLinePrologue");
 	v8->code.get_current = address_of(v8, SYMBOL_EXPORTED, GET_CURRENT);
 	v8->code.set_idle = address_of(v8, SYMBOL_EXPORTED, SET_IDLE);
 	return true;
@@ -122,6 +126,27 @@ static struct span managed_code(const struct vm *vm, const struct target_mapping
 	if (strcmp(mapping->path, vm->binary.path) != 0)
 		return (struct span){ 0 };
 	return span_shifted(v8->code.builtins, mapping->bias - vm->binary.bias);
+}
+
+/*
+ * One builtin, of src/builtins/x64/builtins-x64.cc, builds its caller's frame. It first pops its
+ * return address, so the one on top of the stack is then that of the caller's caller.
+ */
+static struct frame_shape frame_shape(const struct vm *vm, struct span function, uint64_t address,
+				      bool is_in_call)
+{
+	struct frame_shape shape = { OWN_FRAME_UNKNOWN };
+	uint8_t bytes[sizeof(X86_PUSH_FP_AND_SET_FP)];
+	struct x86_code code = { bytes, bytes + sizeof(bytes) };
+
+	if (!function.end)
+		return shape;
+	shape.own_frame = frame_ahead(vm->target, function, address + is_in_call);
+	shape.hides_caller =
+		function.start == ((const struct v8_vm *)vm)->baseline_prologue &&
+		vm->target->read(vm->target, address, bytes, sizeof(bytes)) &&
+		(x86_take(&code, X86_PUSH_FP_AND_SET_FP) || x86_take(&code, X86_SET_FP));
+	return shape;
 }
 
 /* Outside JavaScript an isolate has no mark on its thread's stack, so the thread is remembered. */
@@ -229,6 +254,7 @@ const struct vm_adapter v8_adapter = {
 	.witnesses = witnesses,
 	.advise = advise,
 	.managed_code = managed_code,
+	.frame_shape = frame_shape,
 	.tidy_map_name = tidy_map_name,
 	.jitdump_line_shift = JITDUMP_LINE_SHIFT,
 	.decode = decode,

@@ -39,6 +39,16 @@
 	managed compare
 	frameless_managed hash
 
+	/* Its second frame record is its entry frame. */
+	begin callback
+	set_up_frame
+	set_up_frame
+	call *%rax
+	leave_frame
+	leave_frame
+	ret
+	end callback
+
 	/* Its call leaves no exit frame, and pushes a second frame record. */
 	begin maths
 	set_up_frame

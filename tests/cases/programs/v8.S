@@ -47,6 +47,13 @@ v8_Default_embedded_blob_code_:
 
 	frameless_managed Builtins_LoadIC
 
+	begin Builtins_BaselineOutOfLinePrologue
+	pop %r11
+	set_up_frame
+	push %r11
+	ret
+	end Builtins_BaselineOutOfLinePrologue
+
 	.rept 4
 	mov %r10, FAST_PC
 	mov %rbp, FAST_FP
