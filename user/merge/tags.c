@@ -134,7 +134,8 @@ static struct vm_labels tag_innermost(struct trace *trace, struct vm_reading_vie
 {
 	const struct sample_record *record = trace->tick->record;
 	bool is_in_managed_code = trace->leaf && trace->leaf->is_managed;
-	bool is_chained = is_in_managed_code || (trace->leaf && !view && !trace->tick->is_unwound);
+	bool has_no_rule = trace->leaf && (!trace->tick->is_unwound || !trace->leaf->is_in_file);
+	bool is_chained = is_in_managed_code || (has_no_rule && !view);
 	uint64_t exit_fp = view ? view->reading->exit_fp : 0;
 
 	if (is_chained && !exit_fp && !record->is_32_bit)

@@ -7,7 +7,7 @@ struct site {
 	uint64_t address;
 	frame_id frame;	      /* It may be NO_FRAME. */
 	struct span function; /* It is empty if the bounds are unknown. */
-	bool is_managed;
+	bool is_managed, is_in_file;
 	int vm; /* The index of the VM whose code it is, or NO_VM. */
 	/* What it proves about the thread, for the VM at that index; or NULL. */
 	const struct vm_witness *witness;

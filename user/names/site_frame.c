@@ -87,6 +87,7 @@ struct site site_of_finding(const struct naming *naming, const struct finding *f
 	struct site site = {
 		.address = query->address,
 		.function = finding->source ? finding->info->span : (struct span){ 0 },
+		.is_in_file = is_in_file,
 		.vm = query->is_listed ? NO_VM : vm_set_owner(naming->vms, query->address),
 	};
 

@@ -147,12 +147,14 @@ struct flow {
 static bool follow(struct flow *flow, struct point point)
 {
 	struct x86_instruction instruction;
+	bool follows_call = false;
 
 	while (point.offset < flow->size) {
 		struct unwind_rule rule = rule_of(&point), *known = &flow->rules[point.offset];
 
+		/* The code after a call that never returns belongs to some other path. */
 		if (known->kind != RULE_MISSING)
-			return !memcmp(known, &rule, sizeof(rule));
+			return follows_call || !memcmp(known, &rule, sizeof(rule));
 		if (!x86_take_instruction(&(struct x86_code){ flow->code + point.offset,
 							      flow->code + flow->size },
 					  &instruction))
@@ -160,6 +162,8 @@ static bool follow(struct flow *flow, struct point point)
 		for (int i = 0; i < instruction.head.length; i++)
 			flow->rules[point.offset++] = rule;
 
+		if (instruction.head.mnemonic != ZYDIS_MNEMONIC_NOP)
+			follows_call = instruction.head.mnemonic == ZYDIS_MNEMONIC_CALL;
 		if (instruction.head.mnemonic == ZYDIS_MNEMONIC_RET)
 			return point.sp_depth == WORD;
 		if (!execute(&point, &instruction))

@@ -15,6 +15,20 @@
 	.cfi_endproc
 	end main.work
 
+	/* This one has none, and a call that never returns runs into another path. */
+	begin main.stripped
+	push %rbp
+	mov %rsp, %rbp
+	call *%rax
+	jz 1f
+	pop %rbp
+	jmp 2f
+1:	jmp 3f
+3:	call *%rbx
+	nop
+2:	ret
+	end main.stripped
+
 	managed main.main
 	pad
 
