@@ -20,15 +20,20 @@ struct code_source {
 	enum name_form form;
 	/* It rises whenever some answer may have changed. Until then, answers can be cached. */
 	uint64_t changes;
-	/* What it says of the present may yet be corrected; see late_names.h. */
+	/* Its file is behind the ticks, so its answers may be corrected; see late_names.h. */
 	bool is_behind;
 
 	bool (*find)(struct code_source *source, const struct code_query *query,
 		     struct code_info *info);
-	/* Looks at its files again, once for each batch. Returns whether the tick program must be
-	 * told. */
+	/*
+	 * Looks at its files again, once for each batch. Returns whether the tick program's
+	 * settings must change.
+	 */
 	bool (*refresh)(struct code_source *source);
-	/* Ticks come in time order. NULL stands for the present, when none are left. */
+	/*
+	 * Brings the source to the time of a tick. Ticks come in time order, and NULL stands for
+	 * the present.
+	 */
 	void (*move_to)(struct code_source *source, const struct sample_record *tick);
 	/* The path of the code map that it reads, or NULL if it has none. */
 	const char *(*path)(const struct code_source *source);

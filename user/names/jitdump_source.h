@@ -6,5 +6,5 @@
 
 struct code_source *jitdump_source_new(const struct identity *identity, const struct vm_set *vms,
 				       struct budget *budget, struct late_names *late);
-/* A VM maps its dump as code, for no reason but to be noticed. */
+/* Call it for each new mapping. A VM maps its jitdump as code so that profilers find the file. */
 void jitdump_source_notice(struct code_source *source, const struct mapping_report *mapping);

@@ -4,7 +4,10 @@
 #include "user/names/spelling.h"
 #include "vmmap/base/range_map.h"
 
-/* A VM that has long been silent makes little code, so slices lengthen and stay few. */
+/*
+ * A VM that has long written no record makes little code, so its slices of time grow longer, which
+ * keeps them few.
+ */
 #define MIN_SLICE (10 * MILLISECOND)
 #define GROWTH_DIVISOR 16
 

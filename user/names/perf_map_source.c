@@ -23,11 +23,11 @@ struct perf_map_source {
 	char path[sizeof(FOLDER "perf-2147483647.map")];
 
 	struct perf_map *current;
-	/* The newest version of the file, by which ticks report its size. */
+	/* These are of the newest version of the file. A tick gives `id` beside the size. */
 	uint32_t id;
 	struct growing_file *file;
 	struct file_status when_found;
-	/* That version, while there are still ticks to come from before it was written. */
+	/* This holds that version for as long as ticks from before it are still to come. */
 	struct perf_map *upcoming;
 
 	struct perf_map *inherited;

@@ -9,7 +9,7 @@ struct site {
 	struct span function; /* It is empty if the bounds are unknown. */
 	bool is_managed;
 	int vm; /* The index of the VM whose code it is, or NO_VM. */
-	/* What it proves about the thread, for the VM at that index; or NULL. */
+	/* This is set if the function is a witness for the VM whose index is `witness_vm`. */
 	const struct vm_witness *witness;
 	int witness_vm;
 

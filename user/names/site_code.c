@@ -95,8 +95,10 @@ const char *site_entry_name(struct sites *sites, const struct vm_activity *activ
 	if (!site)
 		return NULL;
 
-	/* One address can be both a VM's entry and the target of a foreign call, so this is not
-	 * kept. */
+	/*
+	 * This name is not cached, as one address can be both a VM's entry and the target of a
+	 * foreign call.
+	 */
 	const char *name = sites_name_in_code_map(sites, site->address) ?: activity->entry_name;
 
 	if (!name && !site->code.entry_name)

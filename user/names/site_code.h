@@ -8,7 +8,10 @@ struct frame_shape site_frame_shape(struct sites *sites, struct site *site, bool
 bool site_has_vm_rule(struct sites *sites, struct site *site);
 /* Whether a call can end at this site, as it must where a return address leads. */
 bool site_ends_call(struct sites *sites, struct site *site);
-/* The same, of generated code as it is now. That is for a word that may be no return address. */
+/*
+ * Asks the same of the process's memory as it is now, and so of generated code too. Use it for a
+ * word that may not be a return address at all.
+ */
 bool site_ends_call_in_memory(struct sites *sites, struct site *site);
 
 /* The name of the entry that a tag points to, or NULL if no code is there. */

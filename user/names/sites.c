@@ -17,7 +17,7 @@ struct origin {
 };
 
 struct cached_site {
-	struct code_query query; /* The key, but for its time. */
+	struct code_query query; /* This is the key. Its time is not compared. */
 	struct site site;
 	struct origin origin;
 	uint64_t changes;
@@ -28,7 +28,10 @@ struct sites {
 	struct code_source *sources[MAX_CODE_SOURCES];
 	GHashTable *cache;
 	uint64_t time;
-	/* How many changes a site has seen, by the index of the source that named it. */
+	/*
+	 * Each element counts the changes that bear on a site which the source of that index named.
+	 * The last is for sites that none named.
+	 */
 	uint64_t changes[MAX_CODE_SOURCES + 1];
 };
 

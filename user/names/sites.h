@@ -11,8 +11,7 @@ struct sites;
 struct sites *sites_new(struct naming naming, struct code_source *const sources[MAX_CODE_SOURCES]);
 void sites_free(struct sites *sites);
 
-/* Call it before each tick, once the sources have moved there. It ends the life of earlier sites.
- */
+/* Call it before each tick, once the sources have moved there. It may free earlier sites. */
 void sites_move_to(struct sites *sites, uint64_t time);
 /* For when the profile is handed over, or a debug file has arrived. */
 void sites_forget(struct sites *sites);

@@ -7,10 +7,10 @@ struct vm_source {
 	struct machine *machine;
 	const struct vm_set *vms;
 	struct budget *budget;
-	GHashTable *functions; /* Of struct code_entry, by struct function_key. NULL until there is
-				  one. */
-	GQueue keys;	       /* The oldest is first. */
-	bool has_missed;       /* Some function was asked for before its copy came. */
+	/* It maps struct function_key to struct code_entry, and is NULL until it is needed. */
+	GHashTable *functions;
+	GQueue keys;	 /* The oldest is first. */
+	bool has_missed; /* Some function was asked for before its copy came. */
 };
 
 static unsigned hash_key(const void *item)

@@ -11,6 +11,9 @@ void clocks_free(struct clocks *clocks);
 
 /* Starts the CPU's, or starts them anew. -ENODEV, which is not reported, if it is offline. */
 int clocks_start(struct clocks *clocks, int cpu);
-/* New clocks are a whole period from their first tick, which would miss how a command begins. */
+/*
+ * Sleeps for a random time. New clocks are a whole period from their first tick, so without this
+ * the start of a command would never be sampled.
+ */
 void clocks_wait_at_random(const struct clocks *clocks);
 void clocks_stop(struct clocks *clocks);

@@ -42,7 +42,7 @@ struct mapping_report {
 	uint64_t file_offset;
 	uint64_t inode; /* Zero if no file backs it. */
 	const char *path;
-	uint64_t time; /* When it was so. */
+	uint64_t time; /* This is when the kernel described it. */
 };
 
 static inline void *event_record(const struct event *event)

@@ -102,7 +102,7 @@ static int open_mapped_file(const struct opening *opening)
 	const struct mapping_report *mapping = opening->mapping;
 	g_autofree char *link = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64,
 						mapping->span.start, mapping->span.end);
-	/* The link reaches a deleted file too, but goes with the mapping. */
+	/* The link reaches a deleted file too, but it exists only as long as the mapping does. */
 	int fd = open_if_same(procfs_open(opening->pid, link, O_PATH), mapping->inode, UINT64_MAX);
 
 	/* By now the path may lead to another file, even one with the same inode number. */

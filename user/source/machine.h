@@ -71,7 +71,7 @@ struct sampling {
 	uint64_t period;	   /* In nanoseconds. */
 	uint32_t scope;		   /* enum scope */
 	uint32_t max_chain_frames; /* The most that a stack in the stackmap can have. */
-	bool is_narrowed; /* By a name or a cgroup, so that a process can leave the scope. */
+	bool is_narrowed; /* A name or a cgroup narrows the scope, so a process can leave it. */
 	bool unwinds_by_rules;
 };
 
@@ -84,7 +84,9 @@ struct machine {
 	 * Returns whether it holds the last of what had happened before the call.
 	 */
 	bool (*next_batch)(struct machine *machine, GPtrArray *events);
-	/* During slow work, moves ticks from the ring to the next batch. Returns whether any wait.
+	/*
+	 * Moves ticks from the ring to the next batch, so that the ring does not fill during slow
+	 * work. Returns whether any are waiting.
 	 */
 	bool (*make_room)(struct machine *machine);
 	/* Returns the size of the answer, at most the question's, or a negative errno. */

@@ -67,7 +67,8 @@ int procfs_parse_status(const char *text, struct process_status *status)
 	*status = (struct process_status){
 		.pid = (pid_t)last_number(text, "\nTgid:"),
 		.inner_pid = (pid_t)last_number(text, "\nNStgid:"),
-		.user = last_number(text, "\nUid:"), /* the one that files are made with */
+		/* The last of the four is the user who owns the files that it makes. */
+		.user = last_number(text, "\nUid:"),
 	};
 	if (g_str_has_prefix(text, NAME_KEY))
 		g_strlcpy(status->name, text + strlen(NAME_KEY),

@@ -34,11 +34,12 @@ struct mmap2_body {
 };
 
 struct sideband {
-	int map_fd; /* libbpf wants a map to put the rings in, though no program writes to them */
-	GPtrArray *rings;   /* struct perf_buffer, by CPU */
-	size_t bytes_read;  /* of the ring that is being read */
-	uint64_t last_time; /* likewise */
-	GPtrArray *queue;   /* Of struct event, in time order. */
+	/* libbpf needs a map to put the rings in, though no program writes to them. */
+	int map_fd;
+	GPtrArray *rings;  /* struct perf_buffer, by CPU */
+	size_t bytes_read; /* These two are about the ring that is being read. */
+	uint64_t last_time;
+	GPtrArray *queue; /* Of struct event, in time order. */
 	unsigned taken;
 	size_t queue_size;
 	bool is_dropping;
@@ -131,7 +132,10 @@ struct sideband *sideband_new(void)
 	return sideband;
 }
 
-/* The kernel owns up to a loss only with its next record, too late for the ticks in between. */
+/*
+ * The kernel reports a loss only with its next record, which is too late for the ticks in between.
+ * So a ring that was nearly full is taken to have lost some.
+ */
 static void read_ring(struct sideband *sideband, struct perf_buffer *ring)
 {
 	sideband->bytes_read = 0;

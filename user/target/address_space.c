@@ -17,8 +17,8 @@ struct address_space {
 	struct binary_cache *binaries;
 	struct budget *budget;
 	struct range_map *mappings;
-	struct range_map
-		*unopened; /* The same mappings, until address_space_open_next() takes them. */
+	/* It holds each mapping of a file until address_space_open_next() takes it. */
+	struct range_map *unopened;
 	uint64_t generation;
 	bool has_generated_code, is_over_limit;
 	size_t next_recheck_size;
@@ -102,7 +102,7 @@ static char *display_path(const struct mapping_report *report)
 	return g_strndup(report->path, length);
 }
 
-/* An open file's inode number cannot have gone to another. */
+/* Equal inode numbers prove the same file only while the old one is held open. */
 static bool shows_same(const struct mapping *old, const struct mapping_report *new)
 {
 	if (!*new->path || !*old->report.path)

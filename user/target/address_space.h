@@ -44,13 +44,17 @@ size_t address_space_recheck_anonymous(struct address_space *space);
 int address_space_load_names(struct address_space *space, const struct mapping *mapping);
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
-/* Finds the mapping that holds `address`, or else the next above it, and what is left of its span.
+/*
+ * Finds the mapping that holds `address`, or else the next above it. `span` is the part of it that
+ * no later mapping has replaced.
  */
 const struct mapping *address_space_next(const struct address_space *space, uint64_t address,
 					 struct span *span);
 /* It rises whenever a mapping changes. */
 uint64_t address_space_generation(const struct address_space *space);
 bool address_space_has_generated_code(const struct address_space *space);
-/* Past the limit, what was left out may have replaced what is there, so none of it can be trusted.
+/*
+ * Past the limit, new mappings are left out. They may have replaced known ones, so no mapping can
+ * be trusted then.
  */
 bool address_space_is_over_limit(const struct address_space *space);

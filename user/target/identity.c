@@ -12,7 +12,8 @@ struct identity {
 	uid_t user;
 	/* These are negative while they are the profiler's own. */
 	int root_fd;
-	int tmp_fd; /* A mount on /tmp comes off the root when its container ends. */
+	/* This is held too, as a container's /tmp is unmounted from its root when it ends. */
+	int tmp_fd;
 };
 
 struct identity *identity_new(struct machine *machine, pid_t pid, pid_t parent)

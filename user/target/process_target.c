@@ -32,7 +32,9 @@ static const struct mapping *elf_at(struct target *target, uint64_t address)
 	return mapping && mapping->code.binary ? mapping : NULL;
 }
 
-/* Reading the file where it will do spares the target page faults, and works after its end. */
+/*
+ * Constant bytes come from the file, which spares the target page faults and works after its end.
+ */
 static bool read_target(struct target *target, uint64_t address, void *into, size_t size)
 {
 	struct process_target *self = (struct process_target *)target;
@@ -88,7 +90,10 @@ static int open_beside(struct target *target, uint64_t address, const char *endi
 	return -EPERM;
 }
 
-/* A memo may come from a process's memory, so one user's must not name another's frames. */
+/*
+ * What is remembered about a file may come from a process's memory, which its user controls. So
+ * each user has separate keys.
+ */
 static GQuark memo_key(struct target *target, const char *key)
 {
 	g_autofree char *text =

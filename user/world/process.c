@@ -162,7 +162,9 @@ struct process *process_find_running(const struct process_context *context, pid_
 		       machine_number(context->machine, FACT_START_TIME, pid), NULL);
 
 	list_mappings(process);
-	/* This comes after the mappings. If it execs in between, earlier ticks must not match them.
+	/*
+	 * The fingerprint is read after the mappings. If the process execs in between, its earlier
+	 * ticks then do not match, and are not named by the new program's mappings.
 	 */
 	process->program = ask(process, FACT_PROGRAM);
 	return process;
@@ -266,8 +268,10 @@ void process_prepare(struct process *process)
 	find_vms(process, now);
 	refresh_sources(process);
 	update_settings(process);
-	/* Only a perf map moves to the present, as it has no times by which ticks could place its
-	 * past. */
+	/*
+	 * Only the perf map moves to the present. A jitdump has times, so it can wait for the
+	 * ticks.
+	 */
 	move_source(process->sources[PERF_MAP], NULL);
 	sites_move_to(process->sites, now);
 }
@@ -276,7 +280,10 @@ bool process_ran(const struct process *process, const struct sample_record *tick
 {
 	if (process->program)
 		return process->program == tick->program;
-	/* Events vouch for a program that they have shown from its start. */
+	/*
+	 * With no fingerprint yet, the program is trusted if its events are complete from its
+	 * start.
+	 */
 	return !process->listed_at && !process->may_lack_mappings;
 }
 

@@ -1,4 +1,4 @@
-/* One program in one process: all that ends at exec or exit. */
+/* This is one program in one process. It holds all that ends at exec or exit. */
 #pragma once
 
 #include "user/unwind/unwinder.h"

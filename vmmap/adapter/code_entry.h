@@ -9,7 +9,7 @@
 /* A line holds from its offset up to the next line's. */
 struct code_line {
 	uint32_t offset;
-	uint32_t number; /* zero if there is none */
+	uint32_t number; /* It is zero for code that has no line. */
 	char *file;	 /* a GRefString */
 };
 
@@ -17,15 +17,16 @@ struct code_entry {
 	struct span span;
 	uint64_t generation; /* No other entry has the same. */
 	struct budget *payer;
-	uint64_t position; /* of its line in a perf map */
-	uint64_t time;	   /* when it came into force, if its source has times */
-	GArray *lines;	   /* struct code_line, in order; or NULL */
-	char name[];	   /* empty where code was taken away */
+	uint64_t position; /* This is the offset of its line in a perf map. */
+	/* This is when it came into force, or zero if its source has no times. */
+	uint64_t time;
+	GArray *lines; /* It holds struct code_line, in order, and may be NULL. */
+	char name[];   /* It is empty for a range that code has moved away from. */
 };
 
 typedef void code_entry_fn(void *context, const struct code_entry *entry);
 
-/* A reference-counted box, to be released with code_entry_clear(). */
+/* Returns a reference-counted box, to be released with code_entry_release(). */
 struct code_entry *code_entry_new(struct span span, const char *name);
 /* Has the budget pay for the entry and its lines until it is freed. Call it once at most. */
 int code_entry_charge(struct code_entry *entry, struct budget *budget);

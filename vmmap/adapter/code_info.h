@@ -1,4 +1,4 @@
-/* The question that names code, and its answer, whichever source gives that. */
+/* Every code source takes the same query about an address, and gives the same kind of answer. */
 #pragma once
 
 #include "bpf/record.h"
@@ -28,7 +28,7 @@ struct code_info {
 	/* Two answers of one source for one query are the same if their generations are. */
 	uint64_t generation;
 
-	/* The innermost inlined function comes first, and the one that the code is of last. */
+	/* The innermost inlined function is first, and the function that holds them all is last. */
 	struct code_place places[MAX_INLINED_FUNCTIONS];
 	unsigned place_count;
 };

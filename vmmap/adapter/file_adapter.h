@@ -1,4 +1,7 @@
-/* For a compiler whose programs are native code, but have tables and habits of their own. */
+/*
+ * A file adapter knows a compiler whose programs are native code, but have their own tables of
+ * functions and their own ways of using the stack.
+ */
 #pragma once
 
 #include "bpf/rules.h"

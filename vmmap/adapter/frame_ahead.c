@@ -18,7 +18,10 @@ struct scan {
 	unsigned branch_count, instructions;
 };
 
-/* A call that never returns may be the last instruction before such a table. */
+/*
+ * A function may hold a table of its own addresses, which is not code. A path runs into one after a
+ * call that never returns.
+ */
 static bool is_jump_table(const struct scan *scan, size_t at)
 {
 	uint64_t word = 0;

@@ -1,6 +1,6 @@
 /*
- * All that an adapter may do to a process and its files: read them. Nothing that comes through here
- * can be trusted.
+ * An adapter can only read a process and its files, and does so through this interface. Nothing
+ * that it reads can be trusted.
  */
 #pragma once
 

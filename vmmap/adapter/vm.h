@@ -12,14 +12,14 @@
 struct vm_activity {
 	enum {
 		VM_RUNS_MANAGED_CODE,
-		VM_WORKS,      /* It collects garbage, or compiles, and so on. */
-		VM_RUNS_ENTRY, /* It runs a runtime function or native code that managed code
-				  called. */
+		VM_WORKS, /* It collects garbage, or compiles, and so on. */
+		/* It runs a runtime or native function that managed code called. */
+		VM_RUNS_ENTRY,
 	} kind;
 	const char *tag;
 	uint64_t entry_address; /* Zero if it is unknown. */
 	const char *entry_name; /* NULL if the VM has none for that address. */
-	/* A call of this kind that leaves no exit frame pushes an extra frame record instead. */
+	/* If such a call leaves no exit frame, it pushes an extra frame record instead. */
 	bool pushes_extra_record;
 };
 
@@ -33,7 +33,7 @@ struct vm_native_run {
 	bool reaches_leaf;
 };
 
-/* Where the chain of frame pointers misleads, at one pc of managed code. */
+/* This says how the chain of frame pointers misleads at one pc of managed code. */
 struct frame_shape {
 	enum own_frame own_frame;
 	/* The function has pushed a further frame record, whose return address is junk. */
@@ -46,7 +46,10 @@ struct frame_shape {
  */
 struct vm_witness {
 	const char *function; /* How its name begins. */
-	/* It runs only under a tag of the kind VM_WORKS. Otherwise it is the VM's interpreter. */
+	/*
+	 * If this is set, the function runs only under a tag of the kind VM_WORKS. If not, the
+	 * function is the VM's interpreter.
+	 */
 	bool is_work;
 };
 
@@ -74,7 +77,7 @@ struct vm {
 	const struct vm_adapter *adapter;
 	struct target *target;
 	struct target_mapping binary; /* The mapping in which it was recognised. */
-	const char *name;	      /* Its label. */
+	const char *name;	      /* It is the value of the `vm` label. */
 	const char *problem;	      /* Why the last attempt to attach failed. */
 
 	/* A successful attach sets these. */
@@ -86,7 +89,8 @@ struct vm {
 /* Only recognise, attach and decode are required. */
 struct vm_adapter {
 	const char *name;
-	size_t size; /* Of the adapter's own structure, which starts out as zeros. */
+	/* This is the size of the adapter's own structure, which starts out as zeros. */
+	size_t size;
 	bool reads_x86_code;
 
 	/*
@@ -102,10 +106,15 @@ struct vm_adapter {
 	 */
 	int (*attach)(struct vm *vm);
 	const struct vm_witness *witnesses; /* The last has no function. */
-	/* What "Process N" lacks for its code to have names, and the remedy; or NULL. */
+	/*
+	 * Says what the process lacks for its code to have names, and the remedy, or returns NULL.
+	 * The text follows "Process N" in a note.
+	 */
 	char *(*advise)(const struct vm *vm, const struct vm_launch *launch, bool has_code_map);
 
-	/* 3. Describes its machine code. By default, its part of a mapping is what is in no file.
+	/*
+	 * 3. Returns the part of a mapping that is the VM's machine code. By default that is all of
+	 * a mapping that is of no ELF file, and none of any other.
 	 */
 	struct span (*managed_code)(const struct vm *vm, const struct target_mapping *mapping);
 	/*
@@ -131,8 +140,7 @@ struct vm_adapter {
 	char *(*tidy_symbol)(struct target_file *file, const char *raw);
 	uint32_t jitdump_line_shift; /* What the VM adds to the addresses of lines. */
 
-	/* 5. Turns a reading into a tag. It fails if no thread of the VM could give that reading.
-	 */
+	/* 5. Turns a reading into a tag. It fails if no thread of the VM could give it. */
 	bool (*decode)(struct vm *vm, const struct vm_reading *reading,
 		       struct vm_activity *activity);
 	/* Corrects an activity by the native frames that were found under it. */

@@ -8,7 +8,10 @@
 #define SAME_FILE "\xff"
 #define MAX_NAME_SIZE 4096
 #define MAX_LINES_SIZE (16 * 1024 * 1024)
-/* For one call: a sparse file cannot hold records, so this bounds only a real flood. */
+/*
+ * This many records are read in one call. A sparse file cannot hold records, so only a process that
+ * really writes that many meets the limit.
+ */
 #define MAX_BACKLOG_RECORDS (4 * JITDUMP_MAX_ENTRIES)
 
 enum record_type {
@@ -53,7 +56,8 @@ struct jitdump {
 	struct budget *budget;
 	uint32_t line_shift;
 	uint64_t size, position;
-	struct record next; /* the one at `position`, if its size is set */
+	/* This is the record at `position`, or has a size of zero if that has not been read. */
+	struct record next;
 	uint64_t latest_time;
 	struct range_map *entries;
 

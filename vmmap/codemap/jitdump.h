@@ -10,7 +10,7 @@
 struct jitdump_faults {
 	uint64_t malformed_records;
 	bool ends_mid_record;
-	const char *refusal; /* why the file is ignored from here on; or NULL */
+	const char *refusal; /* It says why the file is ignored from here on, or is NULL. */
 };
 
 struct jitdump;

@@ -155,7 +155,7 @@ void perf_map_advance(struct perf_map *map, uint64_t size)
 		if (got <= 0)
 			break;
 		consume(map, chunk, got);
-		/* As in a sparse file, which costs its maker nothing. */
+		/* A sparse file is one endless line, which costs its maker nothing. */
 		if (map->position - map->line_start > MAX_RUN_WITHOUT_NEWLINE)
 			give_up(map, "it has a line of over 1 MiB");
 		else if (budget_spend(map->budget, EXPENSE_CODE_MAP_READS, got))

@@ -15,7 +15,7 @@
 struct perf_map_faults {
 	uint64_t malformed_lines;
 	bool ends_mid_line;
-	const char *over_limit; /* why the file is ignored from here on; or NULL */
+	const char *over_limit; /* It says why the file is ignored from here on, or is NULL. */
 };
 
 struct perf_map;

@@ -53,7 +53,7 @@ static bool recognise(struct target_file *file, uint64_t *code_address)
 	       file->find_symbol(file, SYMBOL_EXPORTED, RUNTIME, &unused);
 }
 
-/* It is zero before 3.11. */
+/* Returns zero for a version before 3.11, which does not export its number. */
 static uint32_t version_of(const struct vm *vm)
 {
 	uint64_t address = target_symbol(&vm->binary, SYMBOL_EXPORTED, VERSION_NUMBER).start;
@@ -114,7 +114,10 @@ static int attach(struct vm *vm)
 	if (err)
 		return err;
 
-	/* The thread-local pointer to the state is null without the GIL, but the key keeps it. */
+	/*
+	 * CPython's thread-local pointer to a thread's state is null while the thread lacks the
+	 * GIL. Its pthread key keeps the state throughout, so the key is read.
+	 */
 	vm->descriptor = (struct vm_descriptor){
 		.thread = VM_PATH(VM_FROM_THREAD_POINTER, FIRST_KEY_VALUE + KEY_SIZE * layout->thread_key),
 		.words = {
@@ -149,7 +152,11 @@ static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_ac
 	return reading->words[THREAD_ID] == reading->words[THREAD_POINTER];
 }
 
-/* The flag is the interpreter's, and stays set while a finaliser or another thread runs Python. */
+/*
+ * All threads share the flag that says a collection is under way, and it stays set while a
+ * finaliser or another thread runs Python. So the GC tag stands only if the native frames may be
+ * the collector's.
+ */
 static void refine(const struct vm *vm, const struct vm_native_run *run,
 		   struct vm_activity *activity)
 {

@@ -58,7 +58,7 @@ void cpython_describe_function(const struct cpython_layout *layout, struct vm_fu
 	};
 }
 
-/* Zero if the copy ends before it. */
+/* Returns zero if the copy ends before the number does. */
 static uint32_t number_at(const struct vm_function_copy *copy, enum part part, size_t offset,
 			  size_t size)
 {
@@ -103,7 +103,10 @@ static uint32_t signed_varint(const uint8_t *at, const uint8_t *end)
 	return value & 1 ? -(value >> 1) : value >> 1;
 }
 
-/* Returns the size of the code that the table covers. Past a cut there is no line. */
+/*
+ * Returns the size of the code that the table covers. If the copy holds only the start of the
+ * table, the rest of the code has no lines.
+ */
 static uint32_t read_lines(const struct cpython_layout *layout, const struct vm_function_copy *copy,
 			   const char *file, GArray *lines)
 {

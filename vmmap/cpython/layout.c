@@ -135,7 +135,9 @@ static struct cpython_layout pick(const int32_t *table, const struct places *pla
 		.collecting = table[places->interpreter_gc] + table[places->gc + GC_COLLECTING],
 		.frame = { frame[FRAME_PREVIOUS], frame[FRAME_CODE], frame[FRAME_PC],
 			   frame[FRAME_OWNER] },
-		/* co_version is not listed. In Include/cpython/code.h it is before the local names.
+		/*
+		 * The table lacks co_version, which lies just before co_localsplusnames in
+		 * Include/cpython/code.h.
 		 */
 		.code = { code[CODE_SIZE], code[CODE_FILE], code[CODE_QUALIFIED_NAME],
 			  code[CODE_LINES], code[CODE_FIRST_LINE], code[CODE_LOCAL_NAMES] - 4,

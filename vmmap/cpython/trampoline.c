@@ -38,7 +38,10 @@ bool cpython_trampoline_rule(const struct vm *vm, uint64_t address, struct unwin
 		    (struct span){ mapping.span.start, mapping.span.start + MAX_TRAMPOLINE_SIZE }))
 		return false;
 
-	/* The search starts so far back that it finds a trampoline whose stack is grown here. */
+	/*
+	 * The search starts just far enough back to find a trampoline that is between its two moves
+	 * of sp at `address`.
+	 */
 	uint64_t shrinks_at = find_end_of_growth(
 		vm->target, (struct span){ address - MIN(behind, address - mapping.span.start),
 					   mapping.span.end });

@@ -9,12 +9,15 @@
 #include "vmmap/go/functions.h"
 
 #define BUILD_ID_SECTION ".note.go.buildid"
-/* The linker gives this suffix to a function that is written in assembly. */
+/*
+ * The linker gives this suffix to a function that is written in assembly; see
+ * src/cmd/link/internal/ld/symtab.go.
+ */
 #define ASSEMBLY_SUFFIX ".abi0"
 
 /*
- * Above these the chain is stale: it is that of a goroutine or thread that has moved on. They are
- * in src/runtime/asm_amd64.s.
+ * A walk ends at these functions, as the frames above them belong to a goroutine or thread that has
+ * moved on. They are in src/runtime/asm_amd64.s.
  */
 static const char *const roots[] = { "runtime.mstart", "runtime.mcall", "runtime.morestack",
 				     "runtime.rt0_go", NULL };

@@ -2,11 +2,17 @@
 
 #include <string.h>
 
-/* The magic numbers come from src/debug/gosym/pclntab.go. */
+/*
+ * The magic numbers are in src/internal/abi/symtab.go, and in older versions of Go in
+ * src/debug/gosym/pclntab.go.
+ */
 #define MAGIC_OF_1_18 0xfffffff0
 #define MAGIC_OF_1_20 0xfffffff1
 
-/* This is pcHeader, of src/runtime/symtab.go. Its offsets count from its own start. */
+/*
+ * This is pcHeader, of src/runtime/symtab.go. Its offsets count from its own start. Go 1.26 leaves
+ * `text_start` zero.
+ */
 struct header {
 	uint32_t magic;
 	uint8_t padding[2], instruction_size, pointer_size;

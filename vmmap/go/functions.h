@@ -6,5 +6,5 @@
 /* The names of Go's sections come from src/cmd/link/internal/ld/elf.go. */
 #define GO_TABLE_SECTION ".gopclntab"
 
-/* Knows the table of Go 1.18 and later. */
+/* Lists nothing for a version before 1.18, or if the table does not say where the code starts. */
 void go_list_functions(struct target_file *file, function_fn *report, void *context);

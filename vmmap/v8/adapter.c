@@ -17,7 +17,9 @@
 #define MAP_FLAG "--perf-basic-prof"
 #define DUMP_FLAG "--perf-prof"
 #define INTERPRETER_FLAG "--interpreted-frames-native-stack"
-/* To suit `perf inject`, src/diagnostics/perf-jit.cc adds kElfHeaderSize to the addresses of lines.
+/*
+ * To suit `perf inject`, V8 adds this to the addresses of lines. It is kElfHeaderSize, in
+ * src/diagnostics/perf-jit.h.
  */
 #define JITDUMP_LINE_SHIFT 0x40
 #define MAX_ISOLATES 4096
@@ -52,7 +54,10 @@ static uint64_t address_of(const struct v8_vm *v8, enum symbol_scope scope, cons
 	return target_symbol(&v8->vm.binary, scope, name).start;
 }
 
-/* An executable may map its builtins a second time, below itself, so the mapping matters. */
+/*
+ * An executable may map its builtins a second time, at a lower address. So the VM's mapping is told
+ * by the address of a C++ function.
+ */
 static bool recognise(struct target_file *file, uint64_t *code_address)
 {
 	struct span function = { 0 };
@@ -124,7 +129,10 @@ static struct span managed_code(const struct vm *vm, const struct target_mapping
 	return span_shifted(v8->code.builtins, mapping->bias - vm->binary.bias);
 }
 
-/* Outside JavaScript an isolate has no mark on its thread's stack, so the thread is remembered. */
+/*
+ * An isolate's background threads point to it too. While JavaScript runs, js_entry_sp shows whose
+ * stack that is on, and the thread is remembered for the times in between.
+ */
 static bool is_owner(struct v8_vm *v8, const struct vm_reading *reading)
 {
 	void *isolate = GSIZE_TO_POINTER(reading->words[V8_ISOLATE]),
@@ -137,7 +145,7 @@ static bool is_owner(struct v8_vm *v8, const struct vm_reading *reading)
 	return g_hash_table_lookup(v8->owners, isolate) == thread;
 }
 
-/* The state stays JS through most calls, so it is the exit frame that tells of them. */
+/* The state stays JS through most calls out of JavaScript, so the exit frame is what shows them. */
 static bool decode(struct vm *vm, const struct vm_reading *reading, struct vm_activity *activity)
 {
 	uint8_t state = reading->words[V8_STATE];

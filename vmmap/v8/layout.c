@@ -61,7 +61,9 @@ static struct x86_code read_code(struct target *target, uint64_t address, struct
 						   : 0) };
 }
 
-/* Where the displacement at hand leads; zero if the code ends. */
+/*
+ * Takes a 32-bit displacement, and returns the address that it leads to, or zero if the code ends.
+ */
 static uint64_t take_place(struct x86_code *code, const struct window *window)
 {
 	int32_t distance;
@@ -71,7 +73,7 @@ static uint64_t take_place(struct x86_code *code, const struct window *window)
 		       : 0;
 }
 
-/* The public function may only jump to the internal one. */
+/* A public function may be a mere jump to the internal one, which is then read instead. */
 static struct x86_code read_function(struct target *target, uint64_t address, struct window *window)
 {
 	struct x86_code code = read_code(target, address, window);
