@@ -131,7 +131,8 @@ enum vm_list_flags {
  */
 struct vm_frame_list {
 	struct vm_path innermost, end;
-	/* If this is used, the pc in a frame is not its own but the place where its caller resumes.
+	/*
+	 * If this is used, the pc in a frame is not its own but the place where its caller resumes.
 	 */
 	struct vm_path innermost_pc;
 	__s32 caller, pc, anchor; /* Offsets in a frame. */

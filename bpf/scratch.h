@@ -62,7 +62,7 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 	return value;
 }
 
-/* A thread's own data lies just above its stack, and the first thread's arguments above its. */
+/* A thread's stack ends at its thread-local data, and the first thread's at the arguments. */
 static inline __u64 stack_end(const struct scratch *scratch, __u64 sp)
 {
 	__u64 thread_data = scratch->thread_pointer, arguments = scratch->first_stack_end;

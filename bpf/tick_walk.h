@@ -101,7 +101,7 @@ static long walk_callback(__u32 step, const struct tick_walk *tick)
 
 	if (walk_step(&walker))
 		return false;
-	/* A shrunken copy would lose the managed frames, so it is the native ones that are lost. */
+	/* If a copy would not reach the managed frames, the native ones are skipped instead. */
 	return walker.state->end != WALK_WANTS_RULE || stack_fits_copy(tick->scratch) ||
 	       !tick_walk_skip_to_exit_frame(tick->process, tick->scratch);
 }

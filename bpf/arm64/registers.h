@@ -24,7 +24,7 @@ enum {
 #define DWARF_PC 32
 #define REGISTER_SP XSP
 #define REGISTER_FP X29
-/* The other one that may hold a frame's address during a call. */
+/* Besides sp and fp, only this register may hold a frame's address during a call. */
 #define REGISTER_BASE X19
 #define CALLEE_SAVED (BIT(X30) - BIT(X19))
 

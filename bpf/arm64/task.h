@@ -1,6 +1,7 @@
 /* A task's user context on arm64. */
 #pragma once
 
+/* These are PSR_MODE32_BIT and compat_lr, of the kernel's asm/ptrace.h. */
 #define IN_32_BIT_STATE 0x10
 #define LINK_REGISTER_OF_32_BITS 14
 /* The kernel follows only a kind of frame that compilers no longer make. */

@@ -176,7 +176,7 @@ static inline bool walk_meet_managed(const struct walker *walker, __u8 claimants
 
 	if ((walk_chain(walker)->flags & VM_RUNS_BELOW_EXIT) && fp < exit_fp)
 		return walk_step_frame_pointer(walker, 0, 0);
-	/* It called out with no exit frame, from a frame that may hide its own callers. */
+	/* It called out with no exit frame. The words above its frame may hold a hidden caller. */
 	if (state->count && !exit_fp && !state->has_met_managed &&
 	    !walk_read(walker, state->stack_top, sizeof(state->stack_top), fp + sizeof(__u64)))
 		return walk_stop(walker, WALK_UNREADABLE);

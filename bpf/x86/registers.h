@@ -24,7 +24,7 @@ enum {
 #define DWARF_PC 16
 #define REGISTER_SP RSP
 #define REGISTER_FP RBP
-/* The other one that may hold a frame's address during a call. */
+/* Besides sp and fp, only this register may hold a frame's address during a call. */
 #define REGISTER_BASE RBX
 #define CALLEE_SAVED (BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15))
 

@@ -1,6 +1,7 @@
 /* A task's user context on x86-64. */
 #pragma once
 
+/* This is __USER_CS, of arch/x86/include/asm/segment.h. */
 #define USER_64_BIT_CODE 0x33
 /* The kernel follows the frame pointers of a 32-bit process. */
 #define STACKMAP_WALKS_32_BITS true

@@ -159,7 +159,8 @@ def test_corrupt_unwind_data_invents_no_frame(profiler, hard, folder, seed):
 def test_frame_pointers_alone_stop_where_there_are_none(profiler, hard):
     stacks = profiler("--unwind", "fp", "--", hard(), "deep", 300, status=ENDED_BY_TIMER).stacks
 
-    assert not stacks.under("descend")
+    assert stacks.under("spin").share(
+        lambda stack: user_frames(stack) == "[truncated];descend;spin") == 1
 
 
 # A saved case holds one stack, and eu-stack believes what unwind data says.

@@ -9,8 +9,8 @@ from programs import LOADS, Process, build, target
 from tools import BPFTRACE, EMPTY, FLOOR, OURS, PERF_DWARF, PERF_FP, Tool
 
 ROUNDS = 5
-# So high that most of the thread's interruptions are ticks.
-RATE = 9999
+# Most of the thread's interruptions are then ticks, and each is still allowed a walk.
+RATE = 4999
 
 
 def gaps(spinner: Process, milliseconds: int) -> list[int]:

@@ -112,8 +112,10 @@ void worker_finish(struct worker *worker)
 {
 	if (!worker)
 		return;
-	/* A fork that has not yet reached exec may hold a copy, which close() alone would leave
-	 * open. */
+	/*
+	 * A fork that has not yet reached exec may hold a copy, which close() alone would leave
+	 * open.
+	 */
 	shutdown(worker->socket, SHUT_RDWR);
 	close(worker->socket);
 	waitpid(worker->pid, NULL, 0);

@@ -88,7 +88,7 @@ static bool is_type(struct decoder *decoder, const Pprof__ValueType *type, const
 	       !g_strcmp0(text_at(decoder, type->unit), unit);
 }
 
-/* In a file that pprof merged from several rates, a sample has no one worth. */
+/* If pprof merged several rates, samples stand for different amounts of time. */
 static bool has_one_period(const Pprof__Profile *file, size_t samples, size_t time)
 {
 	for (size_t i = 0; i < file->n_samples; i++) {

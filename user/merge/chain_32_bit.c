@@ -35,13 +35,12 @@ static uint32_t thumb_target(uint32_t halves, uint32_t end)
 
 static uint64_t arm_caller(const struct trace *trace, uint64_t link)
 {
-	struct target *target = sites_naming(trace->sites)->target;
 	const struct site *leaf = trace->leaf;
 	uint32_t end = link & ~THUMB_BIT, call;
 
 	/* A function that calls itself leaves its own address there. */
 	if (!leaf || !leaf->function.end || span_contains(leaf->function, end - 1) ||
-	    !target->read(target, end - CALL_SIZE, &call, sizeof(call)))
+	    !sites_read_code(trace->sites, end - CALL_SIZE, &call, sizeof(call)))
 		return 0;
 	return (link & THUMB_BIT ? thumb_target(call, end) : arm_target(call, end)) ==
 			       leaf->function.start
@@ -51,14 +50,13 @@ static uint64_t arm_caller(const struct trace *trace, uint64_t link)
 
 static bool x86_calls_leaf(const struct trace *trace, uint32_t end)
 {
-	struct target *target = sites_naming(trace->sites)->target;
 	const struct site *leaf = trace->leaf;
 	struct __attribute__((packed)) {
 		uint8_t opcode;
 		uint32_t distance;
 	} call;
 
-	return leaf && target->read(target, end - sizeof(call), &call, sizeof(call)) &&
+	return leaf && sites_read_code(trace->sites, end - sizeof(call), &call, sizeof(call)) &&
 	       call.opcode == X86_CALL && end + call.distance == leaf->function.start;
 }
 

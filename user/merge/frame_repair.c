@@ -3,7 +3,7 @@
 /* A prologue that has pushed its caller's frame pointer has the return address under that. */
 static size_t return_word(const struct trace *trace)
 {
-	return !HAS_LINK_REGISTER && trace->tick->stack_top[0] == trace->tick->record->user_fp;
+	return !HAS_LINK_REGISTER && trace->tick->stack_top[0] == trace->record->user_fp;
 }
 
 /* Returns the site of the call that a word at the top of the stack returns to, if it is such. */
@@ -47,7 +47,7 @@ static void insert_hidden_callers(struct trace *trace, uint32_t index, size_t wo
 
 void trace_repair_chained_leaf(struct trace *trace, bool has_entry_frames)
 {
-	const struct sample_record *record = trace->tick->record;
+	const struct sample_record *record = trace->record;
 	size_t words = HAS_LINK_REGISTER ? 1 : (record->user_fp - record->user_sp) / sizeof(__u64);
 
 	if (trace->tick->is_unwound && site_has_vm_rule(trace->sites, trace->leaf))
@@ -99,7 +99,7 @@ void trace_repair_leaf_call(struct trace *trace, uint32_t index, const struct vm
 			insert_hidden_callers(trace, index, is_unwound ? STACK_TOP_WORDS : 0,
 					      has_entry_frames);
 	} else if (!is_unwound) {
-		/* The native code had no frame, so this is the junk or else the caller's caller. */
+		/* The native code had no frame, so the chain skipped its caller. */
 		trace_remove(trace, index, activity->pushes_extra_record);
 		trace_insert(trace, index, trace_gap(FLAW_CALLER_GAP));
 	}

@@ -12,8 +12,7 @@
  * enters managed code only through those, so that no native frame can be its direct caller.
  */
 void trace_repair_chained_leaf(struct trace *trace, bool has_entry_frames);
-/* The leaf is managed code that has set its exit frame. It is about to call out, or is just back.
- */
+/* The leaf is managed code that has set its exit frame, just before or after a call. */
 void trace_repair_leaf_at_exit_frame(struct trace *trace);
 /* Managed code has called native code and left no exit frame. `index` follows the native frames. */
 void trace_repair_leaf_call(struct trace *trace, uint32_t index, const struct vm_activity *activity,

@@ -25,8 +25,7 @@ static void append_run(struct trace *trace, struct list *list)
 	}
 }
 
-/* The interpreter's native frame is the last, but for the mark of an exit frame that it holds too.
- */
+/* The interpreter's native frame is the last one, unless an exit mark follows it. */
 static void drop_interpreter(struct trace *trace)
 {
 	bool has_exit_mark = trace->count && trace->frames[trace->count - 1].kind == TRACE_EXIT;
@@ -62,10 +61,10 @@ void trace_place_listed_frames(struct trace *trace)
 	uint32_t walked_count = trace->count;
 	struct list lists[MAX_VMS];
 
-	if (!trace->tick->record->listed_frames)
+	if (!trace->record->listed_frames)
 		return;
 	for (int vm = 0; vm < MAX_VMS; next = lists[vm++].end) {
-		const struct vm_reading *reading = &trace->tick->record->vms[vm];
+		const struct vm_reading *reading = &trace->record->vms[vm];
 
 		lists[vm] = (struct list){ reading, vm, next, next + reading->listed_frames, 1 };
 	}

@@ -33,12 +33,12 @@ static void check_frames(const struct trace *trace, const struct vm_reading_view
 	if (reading->listed_frames)
 		vm_set_check(trace->vms, view->index, CHECK_LIST,
 			     reading->list_is_whole ||
-				     trace->tick->record->listed_frames == MAX_LISTED_FRAMES);
+				     trace->record->listed_frames == MAX_LISTED_FRAMES);
 }
 
 static struct vm_reading_view decode(const struct trace *trace, int index)
 {
-	struct vm_reading_view view = { index, &trace->tick->record->vms[index] };
+	struct vm_reading_view view = { index, &trace->record->vms[index] };
 	struct vm *vm = vm_set_at(trace->vms, index);
 
 	if (!vm || !view.reading->vm_id || view.reading->vm_id != vm_set_id(trace->vms, index))
@@ -62,7 +62,8 @@ void read_vms(const struct trace *trace, struct vm_reading_view views[MAX_VMS])
 	for (int i = 0; i < MAX_VMS; i++) {
 		const struct vm_reading_view *view = &views[i];
 		const struct vm_reading *reading = view->reading;
-		/* Generated code does not say whose it is, so any VM with a chain accounts for it.
+		/*
+		 * Generated code does not say whose it is, so any VM with a chain accounts for it.
 		 */
 		bool runs_machine_code = view->has_chain && evidence.runs_machine_code[i] &&
 					 (view->vm || !any_has_chain);

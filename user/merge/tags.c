@@ -44,12 +44,8 @@ static struct vm_reading_view *innermost_of(const struct trace *trace,
 static void add_to_run(const struct trace *trace, const struct site *site,
 		       struct vm_native_run *run)
 {
-	bool has_name = site->function.end && site->frame != NO_FRAME;
-
 	run->frames[run->count].address = site->address;
-	run->frames[run->count++].name =
-		has_name ? profile_frame_at(sites_naming(trace->sites)->profile, site->frame)->name
-			 : NULL;
+	run->frames[run->count++].name = site_function_name(trace->sites, site);
 }
 
 /* The run is the frames before `end`. */
@@ -72,8 +68,10 @@ static struct vm_native_run native_run(const struct trace *trace, uint32_t end)
 
 static void refine(struct vm_reading_view *view, struct vm_native_run run)
 {
-	if (view->vm->adapter->refine)
-		view->vm->adapter->refine(view->vm, &run, &view->activity);
+	const struct vm *vm = view->vm;
+
+	if (vm->adapter->refine)
+		vm->adapter->refine(vm, &run, &view->activity);
 }
 
 /* A tag that cannot be trusted is left out, as a wrong one is worse than none. */
@@ -106,8 +104,7 @@ static struct vm_labels tag_native_leaf(struct trace *trace, struct vm_reading_v
 			end++;
 			continue;
 		}
-		/* After a call with no exit frame, junk is to be expected, and is repaired below.
-		 */
+		/* A call with no exit frame leaves junk, which is repaired below. */
 		if (!has_exit_frame && view->activity.kind != VM_WORKS)
 			break;
 		trace_drop_to_boundary(trace, end);
@@ -120,7 +117,7 @@ static struct vm_labels tag_native_leaf(struct trace *trace, struct vm_reading_v
 	return insert_tag(trace, end, view);
 }
 
-/* Managed code may still, or already, carry the tag of a call. It is not shown then. */
+/* Just before and after a call, managed code has the call's tag, which is not shown. */
 static struct vm_labels label_managed_leaf(const struct trace *trace,
 					   const struct vm_reading_view *view)
 {
@@ -132,7 +129,7 @@ static struct vm_labels label_managed_leaf(const struct trace *trace,
 
 static struct vm_labels tag_innermost(struct trace *trace, struct vm_reading_view *view)
 {
-	const struct sample_record *record = trace->tick->record;
+	const struct sample_record *record = trace->record;
 	bool is_in_managed_code = trace->leaf && trace->leaf->is_managed;
 	bool has_no_rule = trace->leaf && (!trace->tick->is_unwound || !trace->leaf->is_in_file);
 	bool is_chained = is_in_managed_code || (has_no_rule && !view);
@@ -152,8 +149,10 @@ struct vm_labels trace_place_tags(struct trace *trace, struct vm_reading_view vi
 {
 	struct vm_reading_view *innermost = innermost_of(trace, views);
 
-	/* The first frame of a thread or a coroutine is often forged, so the root is taken on
-	 * trust. */
+	/*
+	 * The first frame of a thread or a coroutine is often forged, so the root is taken on
+	 * trust.
+	 */
 	if (trace->end == WALK_AT_ROOT && trace_code_at(trace, trace->count - 1))
 		trace->frames[trace->count - 1].is_certain = true;
 

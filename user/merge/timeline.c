@@ -100,7 +100,8 @@ static bool take_sample(struct timeline *timeline, const struct event *event)
 		return false;
 	}
 	count_tick(timeline, &tick);
-	/* Learning new code is slow, and meanwhile ticks in it fill the ring with copies of stacks.
+	/*
+	 * Learning new code is slow, and meanwhile ticks in it fill the ring with copies of stacks.
 	 */
 	return tick.record->walk_end == WALK_WANTS_RULE &&
 	       timeline->machine->make_room(timeline->machine);

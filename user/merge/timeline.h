@@ -8,8 +8,10 @@ enum pace {
 	PACE_AT_ONCE, /* Events are waiting. */
 	PACE_SOON,
 	PACE_STEADY,
-	/* After an empty batch, the next tick should signal. There may be files to close before
-	 * that. */
+	/*
+	 * After an empty batch, the next tick should signal. There may be files to close before
+	 * that.
+	 */
 	PACE_HOUSEKEEPING,
 	PACE_IDLE,
 };

@@ -21,6 +21,7 @@ void trace_begin(struct trace *trace, const struct tick *tick, struct sites *sit
 	take_slots(tick, 0, &leaf);
 	memset(trace, 0, offsetof(struct trace, frames));
 	trace->tick = tick;
+	trace->record = tick->record;
 	trace->sites = sites;
 	trace->vms = vms;
 	trace->leaf = sites_find(sites, leaf);

@@ -16,8 +16,7 @@ enum trace_kind {
 	TRACE_CODE,   /* Machine code, which is native or managed. */
 	TRACE_LISTED, /* A frame of a VM's list. */
 	TRACE_EXIT,   /* Here a VM's managed code was left. It gets no frame in the profile. */
-	TRACE_ANCHOR, /* The frame before this runs some listed frames, which are to take its place.
-		       */
+	TRACE_ANCHOR, /* Listed frames are to replace the frame before this. */
 	TRACE_GAP,
 	TRACE_TAG,
 };
@@ -25,8 +24,7 @@ enum trace_kind {
 struct trace_frame {
 	enum trace_kind kind;
 	uint8_t vm;
-	/* The address is known to be right. Any other came from the stack, and must follow a call.
-	 */
+	/* The address is known to be right. One from the stack must follow a call. */
 	bool is_certain;
 	union {
 		struct site *site; /* NULL if the address is in no code. */
@@ -37,12 +35,12 @@ struct trace_frame {
 
 struct trace {
 	const struct tick *tick;
+	const struct sample_record *record; /* The tick's. */
 	struct sites *sites;
 	struct vm_set *vms;
 
 	struct site *leaf;	  /* NULL if the pc is in no known code. */
-	bool leaf_is_interpreter; /* It has no frame then, as the frames that it runs stand for it.
-				   */
+	bool leaf_is_interpreter; /* The frames that it runs then stand for it. */
 	enum walk_end end;
 	bool is_cut; /* Frames that could not be believed were dropped, up to the root. */
 	uint32_t count;
@@ -70,7 +68,7 @@ static inline struct trace_frame trace_gap(enum flaw flaw)
 /* Returns NULL past the end, or if the frame is not one of machine code. */
 struct site *trace_code_at(const struct trace *trace, uint32_t index);
 bool trace_is_managed(const struct trace *trace, uint32_t index);
-/* Whether the frame is at a place that a VM vouches for, and does not rest on those before it. */
+/* Whether a VM itself gave this frame, so that it is right even if those before it are not. */
 bool trace_is_boundary(const struct trace *trace, uint32_t index);
 
 /* An address is believed only if it is code that a call returns to. */

@@ -79,6 +79,22 @@ static const char *ifunc_name(const struct naming *naming, uint64_t address)
 	return NULL;
 }
 
+const char *site_function_name(const struct sites *sites, const struct site *site)
+{
+	const struct naming *naming = sites_naming(sites);
+
+	return site->function.end && site->frame != NO_FRAME
+		       ? profile_frame_at(naming->profile, site->frame)->name
+		       : NULL;
+}
+
+bool sites_read_code(const struct sites *sites, uint64_t address, void *into, size_t size)
+{
+	struct target *target = sites_naming(sites)->target;
+
+	return target->read(target, address, into, size);
+}
+
 static const char *own_name(const struct naming *naming, const struct site *site)
 {
 	const char *name = ifunc_name(naming, site->address);

@@ -16,3 +16,6 @@ bool site_ends_call_in_memory(struct sites *sites, struct site *site);
 
 /* The name of the entry that a tag points to, or NULL if no code is there. */
 const char *site_entry_name(struct sites *sites, const struct vm_activity *activity);
+/* Returns NULL if the site is in no known function. */
+const char *site_function_name(const struct sites *sites, const struct site *site);
+bool sites_read_code(const struct sites *sites, uint64_t address, void *into, size_t size);

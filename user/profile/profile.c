@@ -249,7 +249,8 @@ static frame_id lost_frame(struct profile *profile)
 	struct profile_index *index = profile->index;
 
 	if (index->lost_frame == NO_FRAME) {
-		/* Outputs compare names by address, so this must be the one that other marks have.
+		/*
+		 * Outputs compare names by address, so this must be the one that other marks have.
 		 */
 		const char *name = g_string_chunk_insert_const(index->safe_texts, LOST_FRAME);
 

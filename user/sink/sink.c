@@ -173,7 +173,8 @@ void sink_take(struct sink *sink, struct profile *profile, struct line_queue *li
 	g_cond_signal(&sink->has_news);
 	g_mutex_unlock(&sink->lock);
 
-	/* A single profile waits for sink_finish(), so that the loader can free its memory first.
+	/*
+	 * A single profile waits for sink_finish(), so that the loader can free its memory first.
 	 */
 	if (sink->options.announcement.is_series && !sink->thread)
 		sink->thread = g_thread_try_new("vmprof-bpf-file", deliver_all, sink, NULL);

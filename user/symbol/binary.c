@@ -107,7 +107,8 @@ static void read_symbols(struct binary *binary)
 		symbol_table_add_debug_file(binary->symbols, binary->debug_file);
 	else if (adapter && !object_has_section(binary->object, ".symtab"))
 		adapter->list_functions(&binary->file, add_listed_function, binary);
-	/* The first question reads the tables, and they must be read before they are vouched for.
+	/*
+	 * The first question reads the tables, and they must be read before they are vouched for.
 	 */
 	symbol_table_function_at(binary->symbols, 0, &unused);
 	binary->has_names = object_is_unchanged(binary->object) &&

@@ -41,6 +41,8 @@ struct object *debug_files_unpack_mini(const struct object *object);
 
 /* A descriptor that is readable when a download has ended, or -1 if there can be none. */
 int debug_files_fd(const struct debug_files *files);
-/* Returns the build id of a download that has ended, or NULL. Its file is at hand until the next
- * call. */
+/*
+ * Returns the build id of a download that has ended, or NULL. Its file is at hand until the next
+ * call.
+ */
 const char *debug_files_next_arrival(struct debug_files *files);

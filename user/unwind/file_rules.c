@@ -293,7 +293,7 @@ static GArray *chunk_of(struct rule_table *table, uint32_t number)
 	struct file_rules *rules = (struct file_rules *)table;
 	GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct chunk_row));
 	uint64_t start = (uint64_t)number * CHUNK_SIZE;
-	/* The second clock is the fair one, and the first is much cheaper to read. */
+	/* The limit is on CPU time, which is read only once the cheaper clock has passed it. */
 	int64_t started = clock_now(CLOCK_MONOTONIC);
 	int64_t deadline = clock_now(CLOCK_THREAD_CPUTIME_ID) + MAX_CHUNK_TIME;
 	struct rlimit memory = limit_memory();

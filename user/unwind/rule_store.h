@@ -15,7 +15,8 @@ void rule_store_free(struct rule_store *store);
 
 /* Returns zero, which is RULE_MISSING, if there are too many rules. */
 uint16_t rule_store_id(struct rule_store *store, const struct unwind_rule *rule);
-/* Finds the rule for one of the table's own addresses, and installs its chunk if it is not there.
+/*
+ * Finds the rule for one of the table's own addresses, and installs its chunk if it is not there.
  */
 struct unwind_rule rule_store_find(struct rule_store *store, struct rule_table *table,
 				   uint64_t address);

@@ -144,7 +144,7 @@ static struct unwind_rule teach_trampoline(struct unwinder *unwinder, unsigned i
 	return rule;
 }
 
-/* Returns the side of `managed` that `address` is on, or what the two spans share. */
+/* Returns the part of `whole` around `address` that is all inside `managed` or all outside. */
 static struct span part_around(struct span whole, struct span managed, uint64_t address)
 {
 	if (span_contains(managed, address))

@@ -1,4 +1,5 @@
-/* The rules, and so the frame size at each pc, that a program's VMs give for their generated code.
+/*
+ * The rules, and so the frame size at each pc, that a program's VMs give for their generated code.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ void vm_checks_free(struct vm_checks *checks);
 void vm_checks_add(struct vm_checks *checks, enum vm_check check, bool passed);
 /* Whether the latest tags have made sense. */
 bool vm_checks_trust_tags(const struct vm_checks *checks);
-/* Whether the descriptor has nearly always broken the walk, so that stacks are better without it.
+/*
+ * Whether the descriptor has nearly always broken the walk, so that stacks are better without it.
  */
 bool vm_checks_reject_descriptor(const struct vm_checks *checks);
 

@@ -108,7 +108,7 @@ static void ask_for_advice(const struct vm_set *set, struct member *member)
 	member->advice[true] = vm->adapter->advise(vm, &launch, true);
 }
 
-/* A search that succeeds is not repeated, so it is only the failed ones that stay paid for. */
+/* A search that succeeds is refunded, as it is not repeated. */
 static int attach_within_budget(struct vm_set *set, struct member *member)
 {
 	uint64_t before = budget_spent(set->budget, EXPENSE_SEARCHED_BYTES);

@@ -41,7 +41,8 @@ struct span vm_set_managed_code(const struct vm_set *set, int index, uint64_t ad
 /* Asks each adapter's rule_at, until one knows the code. */
 bool vm_set_rule_at(const struct vm_set *set, uint64_t address, struct unwind_rule *rule,
 		    uint64_t *end);
-/* Returns the index of the VM whose code is at `address`, or NO_VM. One with a chain comes first.
+/*
+ * Returns the index of the VM whose code is at `address`, or NO_VM. One with a chain comes first.
  */
 int vm_set_owner(const struct vm_set *set, uint64_t address);
 /* Tidies a name from a code map, as the first VM that knows its spelling does. */

@@ -10,13 +10,12 @@
 #include "vmmap/dart/symbol_file.h"
 #include "vmmap/dart/tables.h"
 
-/* Every VM binary exports this, compiled executables included. It is in runtime/include/dart_api.h.
- */
+/* Every VM binary and compiled executable exports this, of runtime/include/dart_api.h. */
 #define THREAD_ACCESSOR "Dart_CurrentIsolate"
 /* An AOT snapshot exports one of these, which the same header names. */
 #define SNAPSHOT_CODE "_kDartIsolateSnapshotInstructions"
 #define SNAPSHOT_BUILD_ID "_kDartSnapshotBuildId"
-/* This flag is in runtime/vm/os_linux.cc, and the other two in runtime/bin/main_options.h. */
+/* This flag is in runtime/vm/os_linux.cc, and the other two in runtime/bin/dartdev.cc. */
 #define PERF_MAP_FLAG "--generate-perf-events-symbols"
 #define LAUNCHER_FLAG "--executable_name="
 #define RESOLVED_LAUNCHER_FLAG "--resolved_executable_name="
@@ -100,7 +99,7 @@ static int find_stubs(struct dart_vm *dart, struct target_mapping *stubs)
 
 	for (uint64_t at = 0; err && target->next_mapping(target, at, stubs);
 	     at = stubs->span.end) {
-		/* A JIT snapshot is large, and has no stubs. */
+		/* A JIT snapshot, of runtime/bin/snapshot_utils.cc, is large and has no stubs. */
 		if (is_managed(stubs) &&
 		    (stubs->file || !g_str_has_suffix(stubs->path, ".snapshot")))
 			err = find_stubs_in(dart, stubs);

@@ -77,7 +77,7 @@ static bool is_leaf_call_return(struct target *target, const struct dart_layout 
 	struct x86_code code = { bytes, bytes + sizeof(bytes) };
 	int32_t offset, tag;
 
-	/* The first thing it does is put the Dart tag back. */
+	/* The code after such a call first restores the Dart tag. */
 	return target->read(target, address, bytes, sizeof(bytes)) &&
 	       x86_take_store_constant(&code, DART_THREAD_REGISTER, &offset, &tag) &&
 	       offset == layout->descriptor.words[0].offsets[0] &&

@@ -18,7 +18,7 @@ struct rewrite {
 /*
  * The JIT joins library, class and member with "_", which names may hold too. Dart's conventions
  * settle it: libraries are lower case and classes are not. A name that defies them stays joined.
- * The names come from Function::ToQualifiedCString, in runtime/vm/object.cc.
+ * The names come from Function::ToLibNamePrefixedQualifiedCString, in runtime/vm/object.cc.
  */
 static struct rewrite perf_map_rewrites[] = {
 	{ "^\\*", "" }, /* optimised */
@@ -40,6 +40,7 @@ static struct rewrite perf_map_rewrites[] = {
 	{ 0 },
 };
 
+/* The symbols come from runtime/vm/image_snapshot.cc. */
 static struct rewrite symbol_rewrites[] = {
 	{ PRIVACY_KEY, "" },
 	{ "^stub _iso_stub_(.*)Stub$", "stub \\1" },

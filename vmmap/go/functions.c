@@ -48,8 +48,14 @@ void go_list_functions(struct target_file *file, function_fn *report, void *cont
 
 	table.bytes = file->read_section(file, GO_TABLE_SECTION, &table.size);
 	if (!table.bytes || !read_at(table, 0, &header, sizeof(header)) ||
-	    header.pointer_size != 8 || !header.text_start ||
+	    header.pointer_size != 8 ||
 	    (header.magic != MAGIC_OF_1_18 && header.magic != MAGIC_OF_1_20))
+		return;
+
+	struct span text = { header.text_start };
+
+	/* From Go 1.26 the header leaves the start out. */
+	if (!text.start && !file->find_section(file, ".text", &text))
 		return;
 
 	const char *last_nul = memrchr(table.bytes, '\0', table.size);
@@ -64,8 +70,7 @@ void go_list_functions(struct target_file *file, function_fn *report, void *cont
 		    rows[1].start <= rows[0].start)
 			return;
 		report(context,
-		       span_shifted((struct span){ rows[0].start, rows[1].start },
-				    header.text_start),
+		       span_shifted((struct span){ rows[0].start, rows[1].start }, text.start),
 		       table.bytes + (header.names + function.offset));
 	}
 }

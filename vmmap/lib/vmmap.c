@@ -105,7 +105,7 @@ static bool copy_name(char into[VMMAP_NAME_SIZE], const char *name)
 
 static int publish(const struct vmmap_vm *vm)
 {
-	struct vmmap_description draft = {
+	struct vmmap_description filled = {
 		.thread_slot =
 			(int32_t)((char *)&current_thread - (char *)__builtin_thread_pointer()),
 		.tag = vm->tag,
@@ -114,15 +114,15 @@ static int publish(const struct vmmap_vm *vm)
 	};
 
 	for (const char *const *name = vm->tag_names; name && *name; name++) {
-		if (draft.tag_count == VMMAP_MAX_TAGS ||
-		    !copy_name(draft.tag_names[draft.tag_count++], *name))
+		if (filled.tag_count == VMMAP_MAX_TAGS ||
+		    !copy_name(filled.tag_names[filled.tag_count++], *name))
 			return -EINVAL;
 	}
-	if (!copy_name(draft.name, vm->name) || !draft.tag_count || !vm->tag.exists ||
+	if (!copy_name(filled.name, vm->name) || !filled.tag_count || !vm->tag.exists ||
 	    !vmmap_frames_are_complete(&vm->frames))
 		return -EINVAL;
 	described = *vm;
-	description = draft;
+	description = filled;
 	__atomic_store_n(&description.version, VMMAP_VERSION, __ATOMIC_RELEASE);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /*
- * Spins on the clock, 30 frames deep. For each line of input, which is a number of milliseconds, it
- * then prints the length in nanoseconds of every interruption that it met in that time.
+ * Spins on the clock, 30 frames deep or as deep as its argument says. For each line of input, which
+ * is a number of milliseconds, it prints the length in nanoseconds of every interruption in that
+ * time.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,17 +63,46 @@ FIVE_LEVELS(level15, level10)
 FIVE_LEVELS(level20, level15)
 FIVE_LEVELS(level25, level20)
 
-/* With it and libc's three, they are 30. */
-int main(void)
+/* The levels make so many frames, with main and libc's three. */
+#define LEAST_FRAMES 30
+
+static inline __attribute__((always_inline)) void
+answer_requests(void (*spin)(unsigned long cycles))
 {
 	calibrate();
 	setlinebuf(stdout);
 	puts("ready");
 	for (char line[32]; fgets(line, sizeof(line), stdin); count = 0) {
-		level25((unsigned long)(strtod(line, NULL) * 1e6 * cycles_per_nanosecond));
+		spin((unsigned long)(strtod(line, NULL) * 1e6 * cycles_per_nanosecond));
 		for (unsigned long i = 0; i < count; i++)
 			printf("%.0f ", (double)gaps[i] / cycles_per_nanosecond);
 		puts("");
 	}
+}
+
+/* An interpreter calls this, under frames of its own. */
+void spin_with_few_frames(void)
+{
+	answer_requests(level0);
+}
+
+KEEP static void descend(long frames)
+{
+	volatile char locals[80] = { 0 };
+
+	if (frames > 1)
+		descend(frames - 1 + locals[0]);
+	else
+		answer_requests(level25);
+}
+
+int main(int argc, char **argv)
+{
+	long frames = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+
+	if (frames > LEAST_FRAMES)
+		descend(frames - LEAST_FRAMES);
+	else
+		answer_requests(level25);
 	return 0;
 }
