@@ -16,7 +16,7 @@
 struct debuginfod {
 	struct worker *worker;
 	GQueue pending; /* build ids */
-	bool is_unreachable, worker_has_ended;
+	bool is_unreachable, has_refused, worker_has_ended;
 };
 
 int debuginfod_new(const char *urls, struct debuginfod **out)
@@ -65,8 +65,14 @@ int debuginfod_request(struct debuginfod *client, const char *build_id)
 {
 	if (client->is_unreachable)
 		return -EHOSTUNREACH;
-	if (client->pending.length == MAX_PENDING_REQUESTS)
+	if (client->pending.length == MAX_PENDING_REQUESTS) {
+		if (!client->has_refused)
+			log_line(
+				"over %d debug files are wanted at once, so some are not downloaded; run again, as the cache keeps the others",
+				MAX_PENDING_REQUESTS);
+		client->has_refused = true;
 		return -EAGAIN;
+	}
 
 	int err = message_send(debuginfod_fd(client),
 			       &(struct message){ .body = build_id, .size = strlen(build_id) });
