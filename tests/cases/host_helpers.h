@@ -6,7 +6,7 @@
 #define LOAD_TIME
 #define SEC(name)
 #define __uint(name, value) int name
-#define __type(name, type) typeof(type) *name
+#define __type(name, type) typeof(typeof(type) *)(name)
 #define __noinline __attribute__((noinline))
 #define barrier_var(value) ((void)0)
 

@@ -91,6 +91,16 @@ static void a_process_that_had_no_tick_at_all_is_audited_too(void **state)
 	assert_profile("app;[lost] 300\n");
 }
 
+static void time_outside_a_narrowed_scope_is_no_loss(void **state)
+{
+	fake.machine.sampling.is_narrowed = true;
+	tick(100);
+	fake.cpu_time += 300ULL * FAKE_PERIOD;
+	queue_event(EVENT_AUDIT);
+	tick(100);
+	assert_profile("app;_start;main 200\n");
+}
+
 static void what_chance_explains_is_no_loss(void **state)
 {
 	tick(100);
@@ -104,4 +114,5 @@ SUITE(CASE(a_stack_is_whole_with_or_without_frame_pointers),
       CASE(a_return_address_must_follow_a_call), CASE(code_that_nothing_describes_leaves_a_mark),
       CASE(no_word_on_the_stack_is_more_than_an_address), CASE(nor_is_any_word_from_the_stackmap),
       CASE(a_stack_is_whole_up_to_the_limit), CASE(ticks_that_never_came_are_counted_as_lost),
-      CASE(a_process_that_had_no_tick_at_all_is_audited_too), CASE(what_chance_explains_is_no_loss))
+      CASE(a_process_that_had_no_tick_at_all_is_audited_too),
+      CASE(time_outside_a_narrowed_scope_is_no_loss), CASE(what_chance_explains_is_no_loss))

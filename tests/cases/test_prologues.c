@@ -36,7 +36,7 @@ static void a_prologue_of_generated_code_keeps_its_caller(void **state)
 	assert_stack_through_prologue(generate_function("hot"), "_start;main;outer;hot");
 }
 
-static void a_prologue_of_code_with_no_name_leaves_a_mark(void **state)
+static void a_prologue_of_code_with_no_name_keeps_its_caller(void **state)
 {
 	uint64_t function = generate_function(NULL);
 
@@ -50,7 +50,7 @@ static void a_prologue_of_code_with_no_name_leaves_a_mark(void **state)
 	fake.pc = address_of("inner");
 	SP += sizeof(uint64_t);
 	tick(1);
-	assert_profile("app;_start;main;[missing frames];late 1\napp;_start;main;outer;inner 1\n");
+	assert_profile("app;_start;main;outer;inner 1\napp;_start;main;outer;late 1\n");
 }
 
 static void frame_pointers_alone_keep_the_leaf_s_caller(void **state)
@@ -63,5 +63,5 @@ static void frame_pointers_alone_keep_the_leaf_s_caller(void **state)
 }
 
 SUITE(CASE(a_prologue_of_go_keeps_its_caller), CASE(a_prologue_of_generated_code_keeps_its_caller),
-      CASE(a_prologue_of_code_with_no_name_leaves_a_mark),
+      CASE(a_prologue_of_code_with_no_name_keeps_its_caller),
       CASE(frame_pointers_alone_keep_the_leaf_s_caller))

@@ -94,7 +94,7 @@ static int put_callback(void **state)
 		__u64 expected[] = { __VA_ARGS__ };                                                \
 		assert_int_equal(last.end, expected_end);                                          \
 		assert_int_equal(last.count, G_N_ELEMENTS(expected));                              \
-		for (size_t i = 0; i < last.count; i++)                                            \
+		for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)                                \
 			assert_int_equal(value_or_kind(frames[i]), expected[i]);                   \
 	} while (0)
 

@@ -22,6 +22,8 @@
 #define PROGRESS_INTERVAL SECOND
 /* Ctrl-C reaches a launched command too. This is how long it has to act on it. */
 #define INTERRUPT_GRACE SECOND
+/* A supervisor that has asked for a stop kills the process some ten seconds later. */
+#define DOWNLOAD_GRACE (3 * SECOND)
 
 static const int64_t pauses[] = {
 	[PACE_AT_ONCE] = 0,
@@ -45,6 +47,7 @@ struct capture {
 	struct command command;
 	GHashTable *listed; /* the pids of those that still run, by pidfd */
 	bool stop_was_asked, by_terminal;
+	unsigned stop_signal;
 	int64_t interval_start;
 };
 
@@ -247,6 +250,7 @@ static void read_signals(struct capture *capture)
 			attend_terminal(capture);
 		} else {
 			capture->stop_was_asked = true;
+			capture->stop_signal = signal.ssi_signo;
 			capture->by_terminal = signal.ssi_code == SI_KERNEL;
 		}
 	}
@@ -321,7 +325,8 @@ static void sample(struct capture *capture)
 	int64_t next_progress = client->show_progress ? started : NEVER;
 
 	while (capture_target_runs(capture) && !capture->stop_was_asked) {
-		bool interval_is_over = clock_now(CLOCK_MONOTONIC) >= next_interval;
+		bool interval_is_over =
+			options->interval && clock_now(CLOCK_MONOTONIC) >= next_interval;
 
 		if (interval_is_over)
 			live_announce(capture->live, EVENT_AUDIT, 0);
@@ -353,12 +358,16 @@ static void sample(struct capture *capture)
 /* Another Ctrl-C gives up on them. */
 static void await_downloads(struct capture *capture)
 {
+	bool is_urgent = capture->stop_was_asked && capture->stop_signal != SIGINT;
+	int64_t limit = is_urgent ? clock_now(CLOCK_MONOTONIC) + DOWNLOAD_GRACE : NEVER;
+
 	if (world_take_downloads(capture->world))
 		log_line(
 			"waiting for debuginfod; Ctrl-C writes the profile without the missing files");
-	for (capture->stop_was_asked = false;
-	     !capture->stop_was_asked && world_take_downloads(capture->world);)
-		sleep_until(capture, NEVER);
+	for (capture->stop_was_asked = false; !capture->stop_was_asked &&
+					      world_take_downloads(capture->world) &&
+					      clock_now(CLOCK_MONOTONIC) < limit;)
+		sleep_until(capture, limit);
 }
 
 static void account_for_command(struct capture *capture)

@@ -52,12 +52,16 @@ void audit_free(struct audit *audit)
 	g_free(audit);
 }
 
-/* Returns NULL for the idle task, and past the limit on processes. */
+/*
+ * Returns NULL for the idle task, and past the limit on processes. A narrowed scope has no
+ * accounts, as a CPU clock also counts the time that a process spends outside it.
+ */
 static struct account *account_of(struct audit *audit, pid_t pid)
 {
 	struct account *account = g_hash_table_lookup(audit->accounts, GINT_TO_POINTER(pid));
 
-	if (account || !pid || g_hash_table_size(audit->accounts) == MAX_PROCESSES)
+	if (account || !pid || audit->machine->sampling.is_narrowed ||
+	    g_hash_table_size(audit->accounts) == MAX_PROCESSES)
 		return account;
 	account = g_new0(struct account, 1);
 	account->pid = pid;
@@ -159,8 +163,7 @@ void audit_apply(struct audit *audit, const struct side_record *event)
 		account_of(audit, pid);
 		break;
 	case EVENT_AUDIT:
-		/* A process that has had no tick of late may have left a narrowed scope. */
-		audit->is_due_for_all = !audit->machine->sampling.is_narrowed;
+		audit->is_due_for_all = true;
 		break;
 	}
 }
@@ -174,10 +177,15 @@ static gboolean read_if_wanted(void *item, void *same, void *context)
 	if (account->wants_reading && !account->pending.time) {
 		uint64_t cpu_time = machine_number(audit->machine, FACT_CPU_TIME, account->pid);
 
-		account->pending =
-			(struct reading){ cpu_time ? machine_number(audit->machine, FACT_TIME, 0)
-						   : 0,
-					  cpu_time, account->ticks };
+		/* Ticks may follow the event of a process's end, so its account can outlive that.
+		 */
+		if (!cpu_time) {
+			settle(audit, account);
+			g_hash_table_remove(audit->accounts, GINT_TO_POINTER(account->pid));
+			return true;
+		}
+		account->pending = (struct reading){ machine_number(audit->machine, FACT_TIME, 0),
+						     cpu_time, account->ticks };
 		account->wants_reading = false;
 	}
 	return !account->wants_reading && !account->pending.time;

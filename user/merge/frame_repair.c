@@ -11,7 +11,7 @@ static struct site *caller_on_stack(const struct trace *trace, size_t word, bool
 {
 	struct site *site = trace_call(trace, trace->tick->stack_top[word]).site;
 
-	if (!site || site->is_managed)
+	if (!site || site->is_managed || !site->is_in_file)
 		return site && site_ends_call_in_memory(trace->sites, site) ? site : NULL;
 	return word == return_word(trace) && !has_entry_frames && site_ends_call(trace->sites, site)
 		       ? site
@@ -56,13 +56,12 @@ void trace_repair_chained_leaf(struct trace *trace, bool has_entry_frames)
 	struct frame_shape shape = site_frame_shape(trace->sites, trace->leaf, false);
 	bool may_lack_frame = shape.own_frame != OWN_FRAME_SET_UP &&
 			      caller_on_stack(trace, return_word(trace), has_entry_frames);
+	bool lacks_frame = shape.own_frame == OWN_FRAME_ABSENT ||
+			   (shape.own_frame == OWN_FRAME_IN_DOUBT && may_lack_frame);
 
-	if (shape.hides_caller)
-		trace_insert(trace, 1, trace_gap(FLAW_CALLER_GAP));
-	else if (shape.own_frame == OWN_FRAME_ABSENT ||
-		 (shape.own_frame == OWN_FRAME_IN_DOUBT && may_lack_frame))
+	if (lacks_frame && !shape.hides_caller)
 		insert_hidden_callers(trace, 1, words, has_entry_frames);
-	else if (may_lack_frame)
+	else if (may_lack_frame || shape.hides_caller)
 		trace_insert(trace, 1, trace_gap(FLAW_CALLER_GAP));
 	else if (shape.has_extra_record)
 		trace_remove(trace, 1, 1);

@@ -104,8 +104,9 @@ static void name_frame(struct file_frames *frames, const struct waiting_binary *
 	struct symbol symbol;
 
 	if (binary_function_at(binary, frame.address, &symbol))
-		frame.name = name = spell_symbol(
-			frame.kind == FRAME_MANAGED ? waiting->adapter : NULL, binary, symbol.name);
+		name = spell_symbol(frame.kind == FRAME_MANAGED ? waiting->adapter : NULL, binary,
+				    symbol.name);
+	frame.name = name ?: frame.name;
 	profile_revise_frame(frames->profile, id, frame);
 	if (binary_dwarf(binary).own)
 		line_queue_add(frames->lines, binary, id);

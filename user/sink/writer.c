@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "user/base/log.h"
 #include "user/base/worker.h"
 #include "user/profile/transfer.h"
 #include "user/symbol/line_cache.h"
 
+#define BLOCK_SIZE 65536
 #define WITHOUT_WORKER "profiles are written without source lines; restart the profiler to get them"
 
 /* In the order in which they come for a profile. Each gets one reply, which is only a result. */
@@ -162,13 +165,38 @@ void writer_begin(struct writer *writer, struct profile *profile, const struct l
 		announce(writer->announcer, profile, writer->renderer);
 }
 
+static int copy_file(int from, int into)
+{
+	char block[BLOCK_SIZE];
+	ssize_t size;
+
+	for (off_t at = 0; (size = pread(from, block, sizeof(block), at)) > 0; at += size) {
+		size = write(into, block, size);
+		if (size < 0)
+			break;
+	}
+	return size < 0 ? -errno : 0;
+}
+
+/* The worker writes to memory, as its user may have no room on a disk where root still has. */
 int writer_write(struct writer *writer, const struct format *format, int fd)
 {
 	if (!writer->worker)
 		return renderer_write(writer->renderer, format, fd);
-	return ask(
-		writer,
-		(struct message){ WRITE_FORMAT, 0, format->name, strlen(format->name), 1, { fd } });
+
+	int rendered = memfd_create(format->name, MFD_CLOEXEC);
+
+	if (rendered < 0)
+		return -errno;
+
+	int err =
+		ask(writer,
+		    (struct message){
+			    WRITE_FORMAT, 0, format->name, strlen(format->name), 1, { rendered } });
+
+	err = err ?: copy_file(rendered, fd);
+	close(rendered);
+	return err;
 }
 
 void writer_end(struct writer *writer)

@@ -144,10 +144,26 @@ static void download(void *build_id, void *unused)
 	g_free(build_id);
 }
 
+/* The library takes a folder that it may not read for one that lacks the file. */
+static void check_folders(const char *urls)
+{
+	g_auto(GStrv) each = g_strsplit(urls, " ", 0);
+
+	for (char **url = each; *url; url++) {
+		g_autofree char *folder = g_filename_from_uri(*url, NULL, NULL);
+
+		if (folder && access(folder, X_OK) && errno == EACCES)
+			log_line(
+				"user %u, who downloads debug files, cannot read %s; allow that, or use --symbols",
+				getuid(), folder);
+	}
+}
+
 void debuginfod_serve(int socket, const void *urls)
 {
 	int err = load_library() ?: choose_cache();
 
+	check_folders(urls);
 	g_setenv(DEBUGINFOD_URLS_ENV_VAR, urls, TRUE);
 	downloader.socket = socket;
 	if (message_send(socket, &(struct message){ .result = err }) || err)

@@ -9,6 +9,7 @@
 #define WINDOW_SIZE 8192
 #define MAX_INSTRUCTIONS 1024
 #define MAX_BRANCHES 64
+#define LEAST_PAGE_SIZE 4096
 
 struct scan {
 	struct span function;
@@ -62,4 +63,14 @@ enum own_frame frame_ahead(struct target *target, struct span function, uint64_t
 		verdict = follow(&scan, scan.branches[--scan.branch_count]);
 	/* Every path jumps away: to a tail call, the next handler, or a shared epilogue. */
 	return verdict == OWN_FRAME_UNKNOWN ? OWN_FRAME_IN_DOUBT : verdict;
+}
+
+enum own_frame frame_ahead_unbounded(struct target *target, uint64_t pc)
+{
+	uint64_t page = pc / LEAST_PAGE_SIZE * LEAST_PAGE_SIZE;
+	enum own_frame verdict =
+		frame_ahead(target, (struct span){ page, page + LEAST_PAGE_SIZE }, pc);
+
+	/* A path that leaves the page may well stay in the function. */
+	return verdict == OWN_FRAME_IN_DOUBT ? OWN_FRAME_UNKNOWN : verdict;
 }

@@ -54,7 +54,7 @@ struct frame_shape vm_frame_shape(const struct vm *vm, struct target *target, st
 	if (vm && vm->adapter->frame_shape && knows_processor(vm))
 		return vm->adapter->frame_shape(vm, function, address, is_in_call);
 	if (!function.end)
-		return (struct frame_shape){ OWN_FRAME_UNKNOWN };
+		return (struct frame_shape){ frame_ahead_unbounded(target, address + is_in_call) };
 	return (struct frame_shape){ frame_ahead(target, function, address + is_in_call) };
 }
 

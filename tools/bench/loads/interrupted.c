@@ -86,7 +86,7 @@ void spin_with_few_frames(void)
 	answer_requests(level0);
 }
 
-KEEP static void descend(long frames)
+KEEP static void descend(long frames) // NOLINT(misc-no-recursion)
 {
 	volatile char locals[80] = { 0 };
 
