@@ -23,6 +23,7 @@ TIMEOUT = 180
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 OWN_PIDS = ["unshare", "--pid", "--kill-child", "--mount-proc"]
+MISREAD = "stopped making sense"
 
 
 def words(*arguments):
@@ -105,10 +106,14 @@ def descendant(pid, name):
     return search()
 
 
+def is_sampling(pid):
+    return len(re.findall(r"link_type:\s+perf", descriptor_facts(pid))) >= 2 * os.cpu_count()
+
+
 def wait_until_sampling(pid):
     def has_clocks():
         assert "zombie" not in pathlib.Path(f"/proc/{pid}/status").read_text()
-        return len(re.findall(r"link_type:\s+perf", descriptor_facts(pid))) >= 2 * os.cpu_count()
+        return is_sampling(pid)
 
     wait_until(has_clocks)
 
@@ -249,12 +254,14 @@ class Capture:
 
 
 class Profiler:
-    """Writes all three formats into `folder`, and checks each time that they agree."""
+    """Writes all three formats into `folder`, and checks each time that they agree. It also checks
+    that no VM was misread, unless the test has set `expects_misreading`."""
 
     def __init__(self, folder):
         self.folded, self.svg, self.pprof = (folder / f"out.{ending}"
                                              for ending in ("folded", "svg", "pb.gz"))
         self.rate, self.stolen_before = 999, stolen_seconds()
+        self.expects_misreading = False
 
     def command(self, *arguments, binary=SANITIZED, rate=999):
         self.rate, self.stolen_before = rate, stolen_seconds()
@@ -264,6 +271,7 @@ class Profiler:
         stolen = stolen_seconds() - self.stolen_before
         assert "Sanitizer" not in summary and "runtime error" not in summary, summary
         assert f"Wrote {self.pprof}" in summary, summary
+        assert self.expects_misreading or MISREAD not in summary, summary
         print(summary)
         stacks = read_pprof(self.pprof, inlines)
         folded = read_folded(self.folded)
@@ -311,3 +319,13 @@ class Profiler:
         with self.running("-p", pid, *flags, **options) as process:
             wait_for_cpu_time(pid, seconds)
             return self.stop(process)
+
+    def one_run(self, target, *flags, **options):
+        """Samples a process that starts work at a line of input and then prints "done". Gives the
+        capture, and the CPU time that the work took."""
+        with self.running("-p", target.pid, *flags, **options) as process:
+            before = cpu_seconds(target.pid)
+            print(file=target.stdin, flush=True)
+            assert target.stdout.readline() == "done\n"
+            seconds = cpu_seconds(target.pid) - before
+            return self.stop(process), seconds
