@@ -3,13 +3,15 @@ import re
 import shutil
 import socket
 import struct
+import threading
 
 import pytest
 
 import true_stacks
-from harness import (NOBODY, RELEASE, WORKLOADS, descendant, output_of, read_pprof, started,
-                     wait_for_cpu_time, wait_until)
+from harness import (NOBODY, RELEASE, TIMEOUT, WORKLOADS, descendant, output_of, read_pprof,
+                     started, wait_for_cpu_time, wait_until)
 from test_dart import isolate
+from test_sink import debuginfod_server, read_series, without_proxy
 from test_unwind import ENDED_BY_TIMER
 
 
@@ -188,6 +190,45 @@ def test_debuginfod_is_asked_only_on_request(profiler, split, folder):
 
     assert not unasked.under("alpha")
     assert_right_with_lines(asked)
+
+
+class HeldFile:
+    """A file that the server cannot read until the test lets it."""
+
+    def __init__(self, path):
+        self.path, self.is_wanted, self.is_free = path, threading.Event(), threading.Event()
+
+    def read_bytes(self):
+        self.is_wanted.set()
+        self.is_free.wait(TIMEOUT)
+        return self.path.read_bytes()
+
+
+def test_sampling_goes_on_during_a_download_and_names_follow_it(split, folder):
+    program, debug = split()
+    held = HeldFile(debug)
+    env = without_proxy({**os.environ, "DEBUGINFOD_CACHE_PATH": str(folder / "cache")})
+
+    def await_intervals(count):
+        count += len(list(folder.glob("*Z.pb.gz")))
+        wait_until(lambda: len(list(folder.glob("*Z.pb.gz"))) >= count)
+
+    with debuginfod_server({build_id(program): held}) as (url, served), \
+            started(program, 600000, ready=False) as target, \
+            started(RELEASE, f"--debuginfod={url}", "-F", 999, "--every", 1, "-p", target.pid,
+                    ready=False, cwd=folder, env=env):
+        assert held.is_wanted.wait(TIMEOUT)
+        await_intervals(2)
+        meanwhile = read_series(folder)[-1]
+        held.is_free.set()
+        wait_until(lambda: read_series(folder)[-1].under("alpha"))
+        await_intervals(1)
+        afterwards = read_series(folder)[-1]
+
+    assert not meanwhile.under("[lost]")
+    assert meanwhile.share(lambda stack: stack.frames[-1].startswith("program+0x")) >= 0.95
+    assert_right_with_lines(afterwards)
+    assert served == [build_id(program)]
 
 
 def patch_section_headers(program, change):
