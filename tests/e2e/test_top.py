@@ -1,11 +1,13 @@
+import contextlib
 import os
 import re
+import select
 import shlex
 import signal
 
 import pytest
 
-from harness import SANITIZED, output_of, run, started, wait_until, words
+from harness import RELEASE, SANITIZED, TIMEOUT, output_of, run, started, wait_until, words
 
 
 class Terminal:
@@ -30,7 +32,7 @@ class Terminal:
 @pytest.fixture
 def top(folder):
     """Runs it between two readings of the terminal's modes."""
-    terminal = Terminal(folder / "tmux")
+    terminal, pidfds = Terminal(folder / "tmux"), []
 
     def start(*arguments, environment=()):
         command = shlex.join(words("env", "LC_ALL=C.UTF-8", *environment, SANITIZED, "top", "-F",
@@ -40,9 +42,17 @@ def top(folder):
                   f"status=$?; stty -g >after; echo ended $status; read")
         terminal.tmux("new-session", "-d", "-x", 100, "-y", 30, "-c", folder, "bash", "-c", script)
         terminal.shows("q quit")
+        pidfds.append(os.pidfd_open(int((folder / "pid").read_text())))
         return terminal
 
     yield start
+    # A terminal that hangs up sends SIGCONT. If that meets LeakSanitizer as it stops the exiting
+    # process, it cancels the stop, and the sanitizer spins for ever. So top is ended first.
+    for pidfd in pidfds:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+        select.select([pidfd], [], [], TIMEOUT)
+        os.close(pidfd)
     run("tmux", "-S", terminal.socket, "kill-server")
 
 
@@ -84,6 +94,23 @@ def test_top_restores_the_terminal_however_it_ends(top, native, folder, ending, 
 
     assert (folder / "before").read_text() == (folder / "after").read_text()
     assert terminal.tmux("display", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
+
+
+@pytest.mark.parametrize("prefix", [
+    ["setsid", "--ctty"], ["setsid", "--ctty", "env", "--ignore-signal=HUP"], ["setsid"],
+], ids=["SIGHUP", "SIGHUP ignored", "no signal"])
+def test_top_ends_when_its_terminal_is_gone(native, prefix):
+    outer, inner = os.openpty()
+    with started(native, "idle", 1000 * 2 * TIMEOUT) as target, \
+            started(*prefix, RELEASE, "top", "-p", target.pid, ready=False, stdin=inner,
+                    stdout=inner, stderr=inner, env={**os.environ, "TERM": "xterm"}) as process:
+        os.close(inner)
+        shown = b""
+        while b"quit" not in shown:
+            shown += os.read(outer, 4096)
+        os.close(outer)
+
+        assert process.wait(TIMEOUT) == 0
 
 
 def test_top_needs_a_terminal():
