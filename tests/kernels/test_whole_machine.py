@@ -1,10 +1,11 @@
 """What may be tried only in a guest: all of a host, its CPUs, and the kernel's settings."""
 
+import re
 import shutil
 
 import pytest
 
-from guest import X86_KERNELS, captures
+from guest import X86_KERNELS, boot, captures
 from harness import RELEASE, WORKLOADS, Stacks, output_of
 
 SCRIPT = """
@@ -63,6 +64,30 @@ SCRIPT = """
     profile missing_helper -- true
 """
 
+# The folders that the host shares do not survive a suspend. So this runs in a root that is all in
+# memory, and prints to the console.
+SUSPEND_SCRIPT = """
+    mkdir /tmp/root; mount -t tmpfs none /tmp/root
+    cp -L --parents $(ldd vmprof-bpf | grep -o '/[^ ]*') /tmp/root
+    cp vmprof-bpf /dev/busybox /tmp/root
+    for cpu in 0 1 2; do cp named /tmp/root/on_cpu_$cpu; done
+    cd /tmp/root
+    for folder in proc sys dev; do mkdir $folder; mount --bind /$folder $folder; done
+    cat >script <<'END'
+        /vmprof-bpf -a -o out.folded -- /busybox sh -ec '
+            echo deep >/sys/power/mem_sleep
+            echo processors >/sys/power/pm_test
+            echo mem >/sys/power/state
+            /busybox sleep 3
+            for cpu in 0 1 2; do /busybox taskset -c $cpu /on_cpu_$cpu 1500; done'
+        /busybox grep ^on_cpu_ out.folded
+        echo "suspends: $(/busybox cat /sys/power/suspend_stats/success)"
+        /busybox sleep 1
+        /busybox reboot -nf
+END
+    exec chroot . /busybox sh script >/dev/console 2>&1
+"""
+
 
 @pytest.fixture(scope="module", params=X86_KERNELS)
 def guest(request, tmp_path_factory):
@@ -85,6 +110,20 @@ def reads_zeros(capture):
 @pytest.mark.parametrize("process", ["past_hole", "came_online", "came_back"])
 def test_every_cpu_is_sampled_while_it_is_online(guest, process):
     assert guest["hotplug"].stacks.under(process).share_under("main", "alpha", at_least=50) >= 0.8
+
+
+@pytest.mark.parametrize("kernel", X86_KERNELS)
+def test_every_cpu_is_sampled_after_a_suspend(kernel, tmp_path):
+    shutil.copy(RELEASE, tmp_path)
+    output_of("gcc", "-O1", "-DNAME=alpha", WORKLOADS / "named.c", "-o", tmp_path / "named")
+    console = boot(kernel, tmp_path, f"cd {tmp_path}{SUSPEND_SCRIPT}", "suspend.pm_test_delay=0",
+                   GUEST_CPUS=3).stdout
+
+    print(console)
+    assert "suspends: 1" in console
+    for cpu in range(3):
+        counts = re.findall(rf"^on_cpu_{cpu};.*;main;alpha\b.* (\d+)$", console, re.M)
+        assert sum(map(int, counts)) >= 50
 
 
 def test_a_container_has_its_names_and_its_perf_map(guest):
