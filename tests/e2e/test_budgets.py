@@ -8,7 +8,7 @@ import tempfile
 import pytest
 
 import true_stacks
-from harness import RELEASE, started
+from harness import RELEASE, is_marked, started
 from truth import like
 
 EMBEDDED_SIZE = 64 << 10
@@ -73,9 +73,12 @@ def test_copies_of_embedded_libraries_stop_at_their_limit(profiler, greedy, arch
         capture = profiler.attach(target.pid, seconds=0.5)
 
     assert f"Process {target.pid} {PASSED} 256 MiB of ELF files embedded" in capture.summary
-    capture.stacks.assert_right(
-        COUNTING | true_stacks.c_program((like(r"archive\+0x\w+|\[unknown\]"),)), marked=0.6)
     assert capture.stacks.share_under("main", "count_down") == pytest.approx(6 / 12, abs=0.15)
+    # The others have no unwind rules either, so their callers are a guess.
+    assert capture.stacks.where(lambda stack: stack.frames[-1].startswith("archive+")).share(
+        is_marked) == 1
+    capture.stacks.assert_right(COUNTING | true_stacks.c_program((like(r"archive\+0x\w+"),)),
+                                marked=0.65)
 
 
 def write_long_names(file):
