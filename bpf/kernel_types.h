@@ -68,6 +68,7 @@ struct css_set {
 struct task_struct {
 	int pid, tgid;
 	__u64 start_time;
+	unsigned long nvcsw;
 	unsigned int in_execve : 1;
 	char comm[16];
 	struct task_struct *group_leader;

@@ -97,7 +97,8 @@ struct walk_state {
 	__u8 is_in_managed, has_met_managed;
 	__u8 is_behind_entry, entry_vm; /* The last step crossed an entry frame of that VM. */
 	__u8 skips_native;
-	__u32 stack_switches;
+	__u8 has_just_skipped; /* The last step left a gap, up to an exit frame. */
+	__u8 stack_switches, padding[2];
 };
 
 /* Comes with a walk that wants a rule. The pages follow. */
@@ -157,6 +158,7 @@ struct sample_record {
 	struct record_header header;
 	__u32 thread;
 	__u32 weight; /* How many of the thread's ticks this one stands for. */
+	__u64 sleeps; /* How often the thread has gone to sleep in its life. */
 	char process_name[COMM_SIZE];
 	char thread_name[COMM_SIZE];
 
@@ -202,7 +204,7 @@ struct lost_key {
 
 _Static_assert(sizeof(struct process_settings) == 32 + 352 * MAX_VMS + 24 * MAX_RANGES,
 	       "no implicit padding");
-_Static_assert(sizeof(struct sample_record) == 192 + 64 * MAX_VMS, "no implicit padding");
+_Static_assert(sizeof(struct sample_record) == 200 + 64 * MAX_VMS, "no implicit padding");
 _Static_assert(sizeof(struct stack_copy) == 232 + 24 * MAX_VMS, "no implicit padding");
 _Static_assert(sizeof(struct walked_frame) == 8, "no implicit padding");
 _Static_assert(sizeof(struct lost_key) == 20, "no implicit padding");

@@ -194,6 +194,7 @@ int vmprof_tick(struct bpf_perf_event_data *ctx)
 		.header = { bpf_ktime_get_ns(), pid, RECORD_SAMPLE },
 		.thread = upid_at_loader_level(BPF_CORE_READ(task, thread_pid)).nr,
 		.weight = weight,
+		.sleeps = BPF_CORE_READ(task, nvcsw),
 		.cgroup = note_cgroup(),
 		.stackmap = active_stackmap,
 		.kernel_stack.id = -1,

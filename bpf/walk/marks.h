@@ -11,11 +11,15 @@ static inline bool walk_has_passed(const struct walk_state *state, __u64 address
 	return state->count && state->registers[REGISTER_SP] - address - 1 < MAX_NATIVE_RUN_SIZE;
 }
 
-/* The frame that was just left is the last but one, so its mark goes before the last. */
+/*
+ * The frame that was just left is the last but one, so its mark goes before the last. If it lies
+ * somewhere in a gap, its mark has a gap on either side.
+ */
 static inline void walk_mark_frame_left(const struct walker *walker, enum walked_kind kind, int vm)
 {
-	struct walked_frame last = walker->frames[--walker->state->count % MAX_WALKED_FRAMES];
+	struct walked_frame last = walker->frames[(walker->state->count - 1) % MAX_WALKED_FRAMES];
 
+	walker->state->count -= last.kind != WALKED_GAP;
 	walk_push_frame(walker, (struct walked_frame){ 0, kind, vm });
 	walk_push_frame(walker, last);
 }

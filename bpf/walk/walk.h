@@ -80,6 +80,7 @@ static inline bool walk_skip_to_exit_frame(const struct walker *walker)
 	if (!walk_progress(walker)->exit_fp || !walk_push(walker, WALKED_GAP, 0))
 		return false;
 	walk_move_to_exit_frame(walker);
+	state->has_just_skipped = true;
 	state->end = WALK_TOO_DEEP;
 	return true;
 }
@@ -89,6 +90,12 @@ static inline bool walk_step(const struct walker *walker)
 {
 	struct walk_state *state = walker->state;
 
+	if (state->has_just_skipped) {
+		/* Other VMs may have had frames in the gap. */
+		state->has_just_skipped = WALK_PART(walk_mark, walker);
+		state->count_before_managed = state->count;
+		return true;
+	}
 	if (state->is_in_managed) {
 		if (WALK_PART(walk_step_chain, walker))
 			return true;

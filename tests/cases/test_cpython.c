@@ -188,6 +188,21 @@ static void dart_that_calls_python_shows_both(void **state)
 }
 
 /* A stack would otherwise end at Dart's outermost entry frame. */
+static void python_frames_keep_their_place_in_a_gap(void **state)
+{
+	start_python();
+	dart_load();
+	dart_enter();
+	enter("serve");
+	dart_call_out("PyRun_SimpleString");
+	interpret("<module>");
+	enter_frameless("inner");
+	put_word(SP, 0xbad);
+	assert_stack(
+		"serve;[Native];[PyRun_SimpleString];[missing frames];<module>;[missing frames];inner",
+		"cpython/Python");
+}
+
 static void python_that_calls_dart_shows_both(void **state)
 {
 	dart_load();
@@ -205,4 +220,5 @@ static void python_that_calls_dart_shows_both(void **state)
 SUITE(CASE(python_frames_take_the_interpreter_s_place), CASE(the_gil_and_the_collector_have_tags),
       CASE(a_function_that_is_freed_before_the_loader_looks_keeps_its_name),
       CASE(a_trampoline_is_unwound_by_its_frame_size), CASE(a_wrong_thread_key_is_noticed),
-      CASE(dart_that_calls_python_shows_both), CASE(python_that_calls_dart_shows_both))
+      CASE(dart_that_calls_python_shows_both), CASE(python_frames_keep_their_place_in_a_gap),
+      CASE(python_that_calls_dart_shows_both))

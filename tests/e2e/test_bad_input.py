@@ -102,6 +102,20 @@ def test_an_unwritable_output_is_refused_before_the_command_runs(folder, name, c
     assert sorted(path.name for path in folder.iterdir()) == ["folder.svg", "link.svg"]
 
 
+def test_a_disk_with_room_only_for_root_takes_the_profile(native, folder):
+    (folder / "disk").mkdir()
+    script = """
+        set -e
+        truncate -s 8M image; mkfs.ext4 -q -m 40 image; mount -o loop image disk
+        setpriv --reuid 65534 --regid 65534 --clear-groups dd bs=1k </dev/zero >disk/fill || true
+        TMPDIR=disk "$0" -F 999 -o disk/it.html -- "$1" split 200; ls disk"""
+    result = run("unshare", "--mount", "sh", "-c", script, SANITIZED, native, cwd=folder)
+
+    assert "No space left on device" in result.stderr.splitlines()[0]
+    assert "Wrote disk/it.html" in result.stderr
+    assert "it.html" in result.stdout.split()
+
+
 @pytest.mark.parametrize("name", ["old.svg", "old.folded", "old.pb.gz"])
 def test_a_failed_write_keeps_the_older_file_and_the_profile(native, folder, name):
     (folder / "disk").mkdir()

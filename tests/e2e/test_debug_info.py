@@ -231,6 +231,25 @@ def test_sampling_goes_on_during_a_download_and_names_follow_it(split, folder):
     assert served == [build_id(program)]
 
 
+def test_one_sigterm_ends_the_wait_for_a_download(split, folder):
+    program, debug = split()
+    held = HeldFile(debug)
+    env = without_proxy({**os.environ, "DEBUGINFOD_CACHE_PATH": str(folder / "cache")})
+
+    with debuginfod_server({build_id(program): held}) as (url, _), \
+            started(program, 600000, ready=False) as target, \
+            started(RELEASE, f"--debuginfod={url}", "-F", 999, "-o", "it.pb.gz", "-p", target.pid,
+                    ready=False, cwd=folder, env=env) as capture:
+        assert held.is_wanted.wait(TIMEOUT)
+        wait_for_cpu_time(target.pid, 0.2)
+        capture.terminate()
+        assert capture.wait(TIMEOUT / 2) == 0
+        held.is_free.set()
+
+    assert read_pprof(folder / "it.pb.gz").share(
+        lambda stack: stack.frames[-1].startswith("program+0x")) >= 0.9
+
+
 def patch_section_headers(program, change):
     image = bytearray(program.read_bytes())
     start, = struct.unpack_from("<Q", image, 0x28)

@@ -13,6 +13,10 @@
 #define CHANCE_DEVIATIONS 4
 /* The ticks themselves may take this share of a thread's time; see bpf/overhead.h. */
 #define TOLERATED_SHARE 0.03
+/* A thread is charged from its wake-up on, while ticks still meet the task that it is to replace.
+ */
+#define TIME_TO_WAKE 50000.0
+#define MAX_THREADS 65536
 
 struct reading {
 	uint64_t time; /* Zero if there is no reading. */
@@ -22,7 +26,7 @@ struct reading {
 struct account {
 	pid_t pid;
 	char name[COMM_SIZE + 1];
-	uint64_t ticks, largest_weight;
+	uint64_t ticks, largest_weight, sleeps;
 	struct reading first, last, pending;
 	bool wants_reading;
 };
@@ -33,13 +37,17 @@ struct audit {
 	void *context;
 	GHashTable *accounts; /* By pid. */
 	GHashTable *active;   /* The set of those that want a reading, or have one pending. */
+	GHashTable *sleeps;   /* By thread, as of its last tick. */
 	bool is_due_for_all;
 };
 
 struct audit *audit_new(struct machine *machine, shortfall_fn *report, void *context)
 {
-	struct audit audit = { machine, report, context,
+	struct audit audit = { machine,
+			       report,
+			       context,
 			       g_hash_table_new_full(NULL, NULL, NULL, g_free),
+			       g_hash_table_new(NULL, NULL),
 			       g_hash_table_new(NULL, NULL) };
 
 	return g_memdup2(&audit, sizeof(audit));
@@ -47,6 +55,7 @@ struct audit *audit_new(struct machine *machine, shortfall_fn *report, void *con
 
 void audit_free(struct audit *audit)
 {
+	g_hash_table_unref(audit->sleeps);
 	g_hash_table_unref(audit->active);
 	g_hash_table_unref(audit->accounts);
 	g_free(audit);
@@ -76,6 +85,17 @@ static void want_reading(struct audit *audit, struct account *account)
 	account->wants_reading = true;
 }
 
+static uint64_t sleeps_since_last_tick(struct audit *audit, const struct sample_record *tick)
+{
+	void *thread = GUINT_TO_POINTER(tick->thread), *before;
+	bool is_known = g_hash_table_lookup_extended(audit->sleeps, thread, NULL, &before);
+
+	if (g_hash_table_size(audit->sleeps) == MAX_THREADS)
+		g_hash_table_remove_all(audit->sleeps);
+	g_hash_table_insert(audit->sleeps, thread, GSIZE_TO_POINTER(tick->sleeps));
+	return is_known ? tick->sleeps - MIN(tick->sleeps, GPOINTER_TO_SIZE(before)) : 0;
+}
+
 void audit_count(struct audit *audit, const struct sample_record *tick)
 {
 	struct account *account = account_of(audit, (pid_t)tick->header.pid);
@@ -83,6 +103,7 @@ void audit_count(struct audit *audit, const struct sample_record *tick)
 	if (!account)
 		return;
 	account->ticks += tick->weight;
+	account->sleeps += sleeps_since_last_tick(audit, tick);
 	account->pending.ticks += tick->header.time <= account->pending.time ? tick->weight : 0;
 	account->largest_weight = MAX(account->largest_weight, tick->weight);
 	memcpy(account->name, tick->process_name, COMM_SIZE);
@@ -106,9 +127,11 @@ static void settle(struct audit *audit, struct account *account)
 	double due = ((double)last->cpu_time - (double)first->cpu_time) /
 		     (double)audit->machine->sampling.period;
 	double missing = due - (double)(last->ticks - first->ticks);
+	double waking =
+		(double)account->sleeps * TIME_TO_WAKE / (double)audit->machine->sampling.period;
 	struct process_status status;
 
-	if (due > 0 && missing > CHANCE_DEVIATIONS * sqrt(due) + TOLERATED_SHARE * due +
+	if (due > 0 && missing > CHANCE_DEVIATIONS * sqrt(due) + TOLERATED_SHARE * due + waking +
 					 2.0 * (double)account->largest_weight) {
 		if (!*account->name && !machine_status(audit->machine, account->pid, &status))
 			memcpy(account->name, status.name, COMM_SIZE);
@@ -116,7 +139,7 @@ static void settle(struct audit *audit, struct account *account)
 			      (uint64_t)MIN(missing, UINT32_MAX));
 	}
 	account->first = account->last;
-	account->largest_weight = 0;
+	account->largest_weight = account->sleeps = 0;
 }
 
 static void close_account(struct audit *audit, pid_t pid, uint64_t time)

@@ -147,8 +147,8 @@ static struct mapped_code code_in(struct cached_binary *cached, struct span byte
 		(struct mapped_code){ cached->binary, segment, cached->start, cached });
 }
 
-static struct mapped_code find_embedded(struct cached_binary *outer, int fd, struct span bytes,
-					struct budget *budget)
+static int find_embedded(struct cached_binary *outer, int fd, struct span bytes,
+			 struct budget *budget, struct mapped_code *found)
 {
 	uint64_t from = outer->code_offset == bytes.start ? outer->embedded_start : bytes.start;
 	struct mapped_code code = { 0 };
@@ -159,7 +159,12 @@ static struct mapped_code find_embedded(struct cached_binary *outer, int fd, str
 
 		if (!start)
 			break;
-		if (!look_up(outer->cache, fd, start, budget, &inner))
+
+		int err = look_up(outer->cache, fd, start, budget, &inner);
+
+		if (err == -EDQUOT)
+			return err;
+		if (!err)
 			code = code_in(inner, bytes);
 		from = start - getpagesize();
 	}
@@ -167,7 +172,8 @@ static struct mapped_code find_embedded(struct cached_binary *outer, int fd, str
 		outer->code_offset = bytes.start;
 		outer->embedded_start = code.object_start;
 	}
-	return code;
+	*found = code;
+	return 0;
 }
 
 int binary_cache_code(struct binary_cache *cache, int fd, struct span bytes, struct budget *budget,
@@ -178,7 +184,7 @@ int binary_cache_code(struct binary_cache *cache, int fd, struct span bytes, str
 
 	*code = err ? (struct mapped_code){ 0 } : code_in(outer, bytes);
 	if (!err && !code->binary)
-		*code = find_embedded(outer, fd, bytes, budget);
+		err = find_embedded(outer, fd, bytes, budget, code);
 	return err == -ENOENT ? 0 : err;
 }
 
