@@ -52,7 +52,6 @@ SCRIPT = """
 
     sysctl -q kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=50
     profile over_the_limit -- named 100
-    profile at_the_limit -F 50 -- named 2000
     sysctl -q kernel.perf_event_max_sample_rate=10000
 
     echo integrity >/sys/kernel/security/lockdown
@@ -165,7 +164,15 @@ def test_stacks_are_whole_and_named_under(guest, setting):
     assert reads_zeros(guest[setting]) >= 0.7
 
 
-def test_a_low_rate_limit_can_be_used_in_full(guest):
+@pytest.mark.parametrize("kernel", X86_KERNELS)
+def test_a_low_rate_limit_can_be_used_in_full(kernel, tmp_path):
+    """It counts samples, so it needs the guest whose clock a busy host cannot bend."""
+    shutil.copy(RELEASE, tmp_path)
+    output_of("gcc", "-O1", "-DNAME=alpha", WORKLOADS / "named.c", "-o", tmp_path / "named")
+    guest = captures(kernel, tmp_path, """
+        sysctl -q kernel.perf_cpu_time_max_percent=25 kernel.perf_event_max_sample_rate=50
+        profile at_the_limit -F 50 -- named 2000""", GUEST_CPUS=1)
+
     assert guest["at_the_limit"].stacks.under("named").total >= 90
 
 
