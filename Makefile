@@ -114,7 +114,7 @@ test:
 		NODES="$${NODES-$$(tools/find-vm node $(or $(VERSIONS),usual))}"; \
 		PYTHONS="$${PYTHONS-$$(tools/find-vm python $(or $(VERSIONS),usual))}"; \
 		export DART_SDKS NODES PYTHONS; \
-		$(PYTHON) -B -m pytest tests/e2e -n 2 --dist loadgroup $(PYTEST_FLAGS)
+		$(PYTHON) -B -m pytest tests/e2e -n $(if $(VERSIONS),2,3) --dist loadgroup $(PYTEST_FLAGS)
 
 test-kernels: arm64 deb
 	@tools/install-packages build test kernels

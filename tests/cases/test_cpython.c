@@ -1,5 +1,6 @@
 #include "tests/cases/case.h"
 #include "tests/cases/dart_thread.h"
+#include "tests/cases/described_thread.h"
 
 #define KEY_VALUE(key) (THREAD_POINTER + 0x318 + 16ULL * (key))
 #define THREAD_KEY 3
@@ -217,7 +218,19 @@ static void python_that_calls_dart_shows_both(void **state)
 		     "dart/Native/deflate");
 }
 
-SUITE(CASE(python_frames_take_the_interpreter_s_place), CASE(the_gil_and_the_collector_have_tags),
+static void frames_that_have_no_place_keep_their_order(void **state)
+{
+	serve();
+	described_run();
+	enter_frameless("inner");
+	put_word(SP, 0xbad);
+	assert_stack(
+		"[truncated];<module>;serve;[missing frames];script;build;[missing frames];inner",
+		"mine/Bytecode");
+}
+
+SUITE(CASE(frames_that_have_no_place_keep_their_order),
+      CASE(python_frames_take_the_interpreter_s_place), CASE(the_gil_and_the_collector_have_tags),
       CASE(a_function_that_is_freed_before_the_loader_looks_keeps_its_name),
       CASE(a_trampoline_is_unwound_by_its_frame_size), CASE(a_wrong_thread_key_is_noticed),
       CASE(dart_that_calls_python_shows_both), CASE(python_frames_keep_their_place_in_a_gap),

@@ -19,6 +19,8 @@ RELEASE = ROOT / "build" / "vmprof-bpf"
 # Under emulation, a folder of programs that the host has compiled.
 IN_GUEST = os.environ.get("IN_GUEST")
 SANITIZED = RELEASE if IN_GUEST else ROOT / "build" / "vmprof-bpf-sanitized"
+# It takes most captures. The sanitizers make each half again as costly, which only CI can afford.
+USUAL = SANITIZED if os.environ.get("VERSIONS") == "all" else RELEASE
 TIMEOUT = 180
 NOBODY = 65534
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -263,7 +265,7 @@ class Profiler:
         self.rate, self.stolen_before = 999, stolen_seconds()
         self.expects_misreading = False
 
-    def command(self, *arguments, binary=SANITIZED, rate=999):
+    def command(self, *arguments, binary=USUAL, rate=999):
         self.rate, self.stolen_before = rate, stolen_seconds()
         return [binary, "-F", rate, "-o", self.folded, "-o", self.svg, "-o", self.pprof, *arguments]
 
@@ -285,7 +287,7 @@ class Profiler:
             assert sum(map(int, counted)) == stacks.under(mark).total
         return Capture(stacks, summary, status, self.rate, stolen)
 
-    def __call__(self, *arguments, binary=SANITIZED, rate=999, prefix=(), status=0, **options):
+    def __call__(self, *arguments, binary=USUAL, rate=999, prefix=(), status=0, **options):
         result = run(*prefix, *self.command(*arguments, binary=binary, rate=rate), **options)
         assert result.returncode == status, result.stderr
         return self.read(result.stderr, result.returncode, "--inlines" in arguments)

@@ -121,8 +121,8 @@ def test_a_launched_vm_is_found_as_it_starts(profiler, sdk, mode):
     assert "native stacks only" not in capture.summary
 
 
-def test_a_starting_jit_s_drafts_are_not_taken_for_its_stubs(profiler, newest_sdk):
-    # The drafts lie in memory that was reported as code and then unmapped. It is a race.
+def test_a_starting_jit_s_scratch_copies_are_not_taken_for_its_stubs(profiler, newest_sdk):
+    # The copies lie in memory that was reported as code and then unmapped. It is a race.
     all_runs = Stacks()
     for _ in range(12):
         capture = profiler("--", *newest_sdk.command("jit"), "compute", 300, rate=2999)

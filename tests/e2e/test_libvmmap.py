@@ -90,16 +90,22 @@ def test_a_bad_description_gets_native_stacks_and_a_message(attach, case, messag
     assert capture.stacks.share_under("start_thread", "interpret", "work") >= 0.98
 
 
-def test_a_cycle_of_frames_is_cut_and_marked(attach):
-    stacks = attach("cycle")[0].stacks
+def test_a_cycle_of_frames_is_cut_and_marked(profiler, attach):
+    profiler.expects_misreading = True
+    capture, _ = attach("cycle")
+    stacks = capture.stacks
 
+    assert "had a list of interpreted frames that broke" in capture.summary
     stacks.assert_right(true_stacks.described(*IN_WORK), marked=1)
     assert stacks.share_under("[truncated]", *IN_WORK) >= 0.98
 
 
-def test_a_tag_that_means_nothing_is_not_shown(attach):
-    stacks = attach("junk_tag")[0].stacks
+def test_a_tag_that_means_nothing_is_not_shown(profiler, attach):
+    profiler.expects_misreading = True
+    capture, _ = attach("junk_tag")
+    stacks = capture.stacks
 
+    assert "stopped making sense" in capture.summary
     stacks.assert_right(true_stacks.described("interpret", "work")
                         | true_stacks.described("outer", "inner", "work"))
     assert stacks.share(lambda stack: stack.has("work") and "vm_tag" not in stack.labels) >= 0.98

@@ -52,6 +52,9 @@ def test_debian_s_own_programs_reach_their_roots(profiler, name):
 @pytest.mark.parametrize("place", PLACES)
 def test_hard_places(profiler, hard, place):
     milliseconds, rate = (1200, 249) if IN_GUEST else (600, 1999)
+    # A copy holds one stack, so until the loader has learnt the code, these stacks are cut.
+    if place == "on_other_stack" and not IN_GUEST:
+        milliseconds, rate = 2400, 499
     stacks = profiler("--", hard(), place, milliseconds, status=ENDED_BY_TIMER, binary=RELEASE,
                       rate=rate).stacks
 

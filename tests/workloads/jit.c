@@ -70,11 +70,11 @@ int main(int argc, char **argv)
 {
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char map[64], draft[64];
+	char map[64], replacement[64];
 
 	generated = (void (*)(long))memcpy(page, count_down, sizeof(count_down));
 	snprintf(map, sizeof(map), "/tmp/perf-%d.map", getpid());
-	snprintf(draft, sizeof(draft), "/tmp/perf-%d.new", getpid());
+	snprintf(replacement, sizeof(replacement), "/tmp/perf-%d.new", getpid());
 
 	for (int i = 1; i + 1 < argc; i += 2) {
 		const char *verb = argv[i], *operand = argv[i + 1];
@@ -91,8 +91,8 @@ int main(int argc, char **argv)
 			if (fork())
 				return wait(NULL) < 0;
 		} else if (!strcmp(verb, "replace")) {
-			write_text(draft, "w", operand);
-			rename(draft, map);
+			write_text(replacement, "w", operand);
+			rename(replacement, map);
 		} else {
 			write_text(map, strcmp(verb, "rewrite") ? "a" : "w", operand);
 		}

@@ -38,20 +38,44 @@ static void drop_interpreter(struct trace *trace)
 	trace_remove(trace, index, 1);
 }
 
-/* The walk did not reach their native frames, or cannot tell those from the ones above them. */
-static void append_unplaced(struct trace *trace, struct list *list)
+static bool is_placed(const struct list *list)
 {
-	const struct tick *tick = trace->tick;
+	return list->next == list->end &&
+	       (!list->reading->listed_frames || list->reading->list_is_whole);
+}
 
-	if (trace->end == WALK_AT_ROOT || !tick->is_unwound || !list->reading->list_is_whole) {
+/* The walk did not reach the list's native frames, or cannot tell those from the ones above them.
+ */
+static void cut_at_last_run(struct trace *trace, const struct list *list)
+{
+	if (trace->end == WALK_AT_ROOT || !trace->tick->is_unwound ||
+	    !list->reading->list_is_whole) {
 		trace->count = MIN(trace->count, list->placed_count);
-		trace->end = tick->record->listed_frames == MAX_LISTED_FRAMES ? WALK_TOO_DEEP
-									      : WALK_BROKEN;
+		trace->end = trace->record->listed_frames == MAX_LISTED_FRAMES ? WALK_TOO_DEEP
+									       : WALK_BROKEN;
 	}
-	while (list->next < list->end) {
-		trace_append(trace, trace_gap(FLAW_UNPLACED));
-		append_run(trace, list);
+}
+
+/* Anchors lie on the stack, so they order the runs of different VMs. Returns NULL after the last.
+ */
+static struct list *list_of_innermost_run(struct list lists[MAX_VMS])
+{
+	struct list *innermost = NULL;
+	uint64_t lowest = 0;
+
+	for (struct list *list = lists; list < lists + MAX_VMS; list++) {
+		uint64_t anchor = 0;
+
+		for (const struct listed_frame *frame = list->next; frame < list->end && !anchor;
+		     frame++)
+			anchor = frame->anchor;
+		anchor = anchor ?: UINT64_MAX;
+		if (list->next < list->end && (!innermost || anchor < lowest)) {
+			innermost = list;
+			lowest = anchor;
+		}
 	}
+	return innermost;
 }
 
 void trace_place_listed_frames(struct trace *trace)
@@ -82,9 +106,12 @@ void trace_place_listed_frames(struct trace *trace)
 		append_run(trace, list);
 		list->placed_count = trace->count;
 	}
-	for (struct list *list = lists; list < lists + MAX_VMS; list++) {
-		if (list->next < list->end ||
-		    (list->reading->listed_frames && !list->reading->list_is_whole))
-			append_unplaced(trace, list);
+	for (const struct list *list = lists; list < lists + MAX_VMS; list++) {
+		if (!is_placed(list))
+			cut_at_last_run(trace, list);
+	}
+	for (struct list *list; (list = list_of_innermost_run(lists));) {
+		trace_append(trace, trace_gap(FLAW_UNPLACED));
+		append_run(trace, list);
 	}
 }
