@@ -10,7 +10,7 @@ int open_output(const char *path, const struct format *format, struct output_fil
 	return output_file_new(path, format, caller.user, caller.group, file);
 }
 
-static int open_outputs(const struct options *options, GPtrArray *files)
+int open_outputs(const struct options *options, GPtrArray *files)
 {
 	for (unsigned i = 0; i < options->outputs->len; i++) {
 		const char *path = options->outputs->pdata[i];

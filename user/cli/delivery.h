@@ -6,6 +6,8 @@
 
 /* The file will belong to the user who typed sudo. One that cannot be written is refused. */
 int open_output(const char *path, const struct format *format, struct output_file **file);
+/* Opens every output that the options name, and appends it to `files`. */
+int open_outputs(const struct options *options, GPtrArray *files);
 
 /*
  * Writes what `make_profile` makes of saved files, or with no output prints its summary. A

@@ -31,20 +31,6 @@ static int open_spare(struct output_file **file)
 	return open_output(path, format_of_path(path), file);
 }
 
-static int add_outputs(struct sink *sink, const struct options *options)
-{
-	for (unsigned i = 0; i < options->outputs->len; i++) {
-		const char *path = options->outputs->pdata[i];
-		struct output_file *file;
-		int err = open_output(path, options_format_of(options, path), &file);
-
-		if (err)
-			return err;
-		sink_add_output(sink, file);
-	}
-	return 0;
-}
-
 int run_record(struct options *options)
 {
 	/* It comes first, so that its worker inherits nothing of the capture. */
@@ -55,7 +41,7 @@ int run_record(struct options *options)
 					 .show_progress =
 						 isatty(STDERR_FILENO) ? show_progress : NULL };
 	struct capture *capture = NULL;
-	int err = capture_new(options, &capture) ?: add_outputs(sink, options);
+	int err = capture_new(options, &capture) ?: open_outputs(options, sink_outputs(sink));
 
 	err = err ?: capture_run(capture, &client);
 

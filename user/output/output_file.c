@@ -129,8 +129,6 @@ static int write_as(const struct output_file *file, const char *name, struct con
 	g_autofree char *path = text_printable(raw_path);
 	int err = replace(file, name, content);
 
-	if (err == -ECANCELED)
-		err = replace(file, name, content);
 	if (err)
 		return log_error(-err,
 				 "cannot write %s (%s); any older file of that name is unchanged",

@@ -9,7 +9,7 @@
 
 struct output_file;
 
-/* Whatever writes the bytes. After -ECANCELED it is tried once more, on a new file. */
+/* Whatever writes the bytes. */
 struct content {
 	int (*fill)(void *context, const struct format *format, int fd);
 	void *context;

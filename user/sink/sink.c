@@ -54,9 +54,9 @@ struct sink *sink_new(const struct sink_options *options)
 	return sink;
 }
 
-void sink_add_output(struct sink *sink, struct output_file *file)
+GPtrArray *sink_outputs(struct sink *sink)
 {
-	g_ptr_array_add(sink->files, file);
+	return sink->files;
 }
 
 static int fill(void *writer, const struct format *format, int fd)

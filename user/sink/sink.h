@@ -23,8 +23,8 @@ struct sink;
 
 /* Starts the worker, so call it before anything privileged is opened. */
 struct sink *sink_new(const struct sink_options *options);
-/* Takes over the file. Add all of them before the first profile. */
-void sink_add_output(struct sink *sink, struct output_file *file);
+/* The sink's own array of struct output_file. Add all of them before the first profile. */
+GPtrArray *sink_outputs(struct sink *sink);
 /* Takes over both, and returns at once. */
 void sink_take(struct sink *sink, struct profile *profile, struct line_queue *lines);
 /* Waits until all is delivered, and frees the sink. Returns -EIO if anything went unwritten. */

@@ -181,9 +181,6 @@ static int copy_file(int from, int into)
 /* The worker writes to memory, as its user may have no room on a disk where root still has. */
 int writer_write(struct writer *writer, const struct format *format, int fd)
 {
-	if (!writer->worker)
-		return renderer_write(writer->renderer, format, fd);
-
 	int rendered = memfd_create(format->name, MFD_CLOEXEC);
 
 	if (rendered < 0)
@@ -194,7 +191,10 @@ int writer_write(struct writer *writer, const struct format *format, int fd)
 		    (struct message){
 			    WRITE_FORMAT, 0, format->name, strlen(format->name), 1, { rendered } });
 
-	err = err ?: copy_file(rendered, fd);
+	if (err == -ECANCELED)
+		err = renderer_write(writer->renderer, format, fd);
+	else if (!err)
+		err = copy_file(rendered, fd);
 	close(rendered);
 	return err;
 }

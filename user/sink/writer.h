@@ -16,6 +16,5 @@ void writer_free(struct writer *writer);
 
 /* Adds the lines and announces the profile, which must live until writer_end(). */
 void writer_begin(struct writer *writer, struct profile *profile, const struct line_queue *lines);
-/* Returns -ECANCELED if the worker died part-way. A second try, on a new file, will then work. */
 int writer_write(struct writer *writer, const struct format *format, int fd);
 void writer_end(struct writer *writer);
