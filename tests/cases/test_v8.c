@@ -54,16 +54,33 @@ static void javascript_goes_on_to_the_thread_s_root(void **state)
 	assert_no_note();
 }
 
-static void a_builtin_that_has_popped_its_return_address_leaves_a_mark(void **state)
+static void a_builtin_that_builds_its_caller_s_frame_leaves_a_mark(void **state)
 {
 	const uint64_t pop_size = 2;
+	const char *frames =
+		"_start;main;Builtins_JSEntry;[missing frames];Builtins_BaselineOutOfLinePrologue";
 
 	serve();
 	enter_frameless_at(generate_function("JS:^hidden /app/a.js:5:1"));
-	fake.pc = address_of("Builtins_BaselineOutOfLinePrologue") + pop_size;
-	assert_stack(
-		"_start;main;Builtins_JSEntry;[missing frames];Builtins_BaselineOutOfLinePrologue",
-		"v8/JS");
+	enter_frameless("Builtins_BaselineOutOfLinePrologue");
+	fake.pc = address_of("Builtins_BaselineOutOfLinePrologue");
+	assert_stack(frames, "v8/JS");
+	SP += sizeof(uint64_t);
+	fake.pc += pop_size;
+	assert_stack(frames, "v8/JS");
+}
+
+static void a_function_that_is_being_deoptimised_leaves_a_mark(void **state)
+{
+	serve();
+	enter_at(generate_function("JS:*dropped /app/a.js:5:1"));
+	push(0xc0de);
+	put_word(isolate + EXIT_FP, FP);
+	enter_frameless("Builtins_LoadIC");
+	enter("_ZN2v88internal11Deoptimizer3NewEv");
+	assert_stack(ROOT
+		     "[missing frames];[Runtime];[Deoptimizer::New];v8::internal::Deoptimizer::New",
+		     "v8/Runtime/Deoptimizer::New");
 }
 
 static void the_entry_is_the_outermost_native_frame(void **state)
@@ -120,8 +137,9 @@ static void a_state_offset_that_is_off_by_four_is_noticed(void **state)
 	assert_stack(ROOT COLLECT, "v8");
 }
 
-SUITE(CASE(a_builtin_that_has_popped_its_return_address_leaves_a_mark),
-      CASE(javascript_goes_on_to_the_thread_s_root), CASE(the_entry_is_the_outermost_native_frame),
-      CASE(a_fast_call_has_its_own_exit_frame),
+SUITE(CASE(a_builtin_that_builds_its_caller_s_frame_leaves_a_mark),
+      CASE(javascript_goes_on_to_the_thread_s_root),
+      CASE(a_function_that_is_being_deoptimised_leaves_a_mark),
+      CASE(the_entry_is_the_outermost_native_frame), CASE(a_fast_call_has_its_own_exit_frame),
       CASE(a_callback_stands_under_the_builtin_that_made_it), CASE(the_collector_has_its_tag),
       CASE(a_state_offset_that_is_off_by_four_is_noticed))

@@ -14,9 +14,9 @@ FLAGS = "--perf-basic-prof", "--interpreted-frames-native-stack"
 
 @pytest.fixture
 def attach(profiler, folder):
-    def capture(node, load, *arguments, flags=FLAGS, samples=1000, **options):
+    def capture(node, load, *arguments, flags=FLAGS, samples=1000, rate=1999, **options):
         with started(node, *flags, LOADS, load, 60000, cwd=folder, **options) as target:
-            return profiler.attach(target.pid, *arguments, seconds=samples / 2000, rate=1999,
+            return profiler.attach(target.pid, *arguments, seconds=samples / rate, rate=rate,
                                    binary=RELEASE)
     return capture
 
@@ -101,7 +101,8 @@ def test_native_frames_stand_between_a_callback_and_its_caller(attach, node):
 
 
 def test_each_worker_has_its_own_isolate(attach, node):
-    capture = attach(node, "worker", samples=3000)
+    # Stacks are cut if their copies fill the ring while the loader first reads Node's code.
+    capture = attach(node, "worker", samples=1500, rate=499)
 
     in_worker = Truth((*true_stacks.THREAD_START, OTHERS, "repeat"), (maybe("compress"), OTHERS),
                       ("cpuMilliseconds", OTHERS))

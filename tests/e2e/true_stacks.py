@@ -150,6 +150,8 @@ def tinyvm(native_name=str):
          *c("poll")),
         # With no symbols, the perf map names an entry that has not yet set its tag.
         ("spin", *c("runtime_call_generated"), "count_down", "Poll"),
+        *((caller, *native_call, name) for caller, name in [
+            ("tidy", "CollectNow"), ("verify", "Checksum"), ("traverse", "ForEach")]),
         # The interpreter pushes a callback's frame just before it changes the tag.
         ("traverse", *c("runtime_call_native", "for_each"), "visit", "[Native]", "[ForEach]",
          *helpers),
@@ -197,7 +199,8 @@ def dart(load):
                 for branch in at_any_point((load, maybe(load), *path), DART_VM)]
     if load == "deep":
         branches = [("deep", "deep", *["descend"] * 901, "_leafLoop"), DART_VM]
-    return AROUND_THREAD | Truth(
+    # A thread that is in the VM, with no Dart frames, has its tag at the root.
+    return AROUND_THREAD | Truth(("[VM]", *THREAD_START), (OTHERS,)) | Truth(
         (*DART_MAIN, "repeat"), *branches, (like(r"(new )?Stopwatch\b.*"), OTHERS),
         ("cpuMilliseconds", OTHERS), own=DART_FUNCTIONS)
 

@@ -114,6 +114,8 @@ static struct vm_labels tag_native_leaf(struct trace *trace, struct vm_reading_v
 	check_tag(trace, view, end);
 	if (!has_exit_frame && end < trace->count && !trace_is_boundary(trace, end))
 		trace_repair_leaf_call(trace, end, &view->activity, view->has_chain);
+	if (view->activity.hides_caller)
+		trace_insert(trace, end, trace_gap(FLAW_CALLER_GAP));
 	return insert_tag(trace, end, view);
 }
 

@@ -21,6 +21,8 @@ struct vm_activity {
 	const char *entry_name; /* NULL if the VM has none for that address. */
 	/* If such a call leaves no exit frame, it pushes an extra frame record instead. */
 	bool pushes_extra_record;
+	/* The exit frame is the managed caller's own, so the walk has no pc for that function. */
+	bool hides_caller;
 };
 
 /* The native frames below managed code, outermost first, as far as they follow one another. */

@@ -2,7 +2,6 @@
 #include "vmmap/v8/adapter.h"
 
 #include "vmmap/adapter/frame_ahead.h"
-#include "vmmap/base/x86.h"
 #include "vmmap/v8/layout.h"
 #include "vmmap/v8/names.h"
 
@@ -134,24 +133,18 @@ static struct span managed_code(const struct vm *vm, const struct target_mapping
 }
 
 /*
- * One builtin, of src/builtins/x64/builtins-x64.cc, builds its caller's frame. It first pops its
- * return address, so the one on top of the stack is then that of the caller's caller.
+ * One builtin, of src/builtins/x64/builtins-x64.cc, builds its caller's frame while it keeps its
+ * own return address in a register. So neither the chain nor the stack shows all its callers.
  */
 static struct frame_shape frame_shape(const struct vm *vm, struct span function, uint64_t address,
 				      bool is_in_call)
 {
-	struct frame_shape shape = { OWN_FRAME_UNKNOWN };
-	uint8_t bytes[sizeof(X86_PUSH_FP_AND_SET_FP)];
-	struct x86_code code = { bytes, bytes + sizeof(bytes) };
-
 	if (!function.end)
-		return shape;
-	shape.own_frame = frame_ahead(vm->target, function, address + is_in_call);
-	shape.hides_caller =
-		function.start == ((const struct v8_vm *)vm)->baseline_prologue &&
-		vm->target->read(vm->target, address, bytes, sizeof(bytes)) &&
-		(x86_take(&code, X86_PUSH_FP_AND_SET_FP) || x86_take(&code, X86_SET_FP));
-	return shape;
+		return (struct frame_shape){ OWN_FRAME_UNKNOWN };
+	return (struct frame_shape){
+		frame_ahead(vm->target, function, address + is_in_call),
+		.hides_caller = function.start == ((const struct v8_vm *)vm)->baseline_prologue
+	};
 }
 
 /*
@@ -219,6 +212,8 @@ static void refine(const struct vm *vm, const struct vm_native_run *run,
 	const char *name = run->frames[entry].name;
 
 	activity->entry_address = run->frames[entry].address;
+	/* Generate_DeoptimizationEntry, in src/builtins/x64/builtins-x64.cc, builds no frame. */
+	activity->hides_caller = name && g_str_has_prefix(name, INTERNAL "Deoptimizer::");
 	if (name && g_str_has_prefix(name, "v8::"))
 		activity->tag = "Runtime";
 	if (name)

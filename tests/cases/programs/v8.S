@@ -20,6 +20,7 @@
 	native _ZN2v88internal17Builtin_JsonParseEv
 	native _ZN2v88internal4Heap24PerformGarbageCollectionEv
 	native _ZN4node2fs4ReadEv
+	native _ZN2v88internal11Deoptimizer3NewEv
 
 	.globl v8_Default_embedded_blob_code_
 	.p2align 4
