@@ -75,13 +75,13 @@ def test_a_reused_pid_does_not_get_the_old_perf_map(profiler, jit):
 
 
 def test_a_library_at_the_address_of_an_unloaded_one(profiler, lifetimes, library):
-    steps = ["load", *library("alpha"), "run", 30, "load", *library("omega"), "run", 90] * 10
+    steps = ["load", *library("alpha"), "run", 90, "load", *library("omega"), "run", 180] * 10
     result = run(*profiler.command("--", lifetimes, *steps))
 
     assert len(set(result.stdout.split())) == 1
     # Ticks that used the rules of the library before are cut, until the loader replaces them.
     assert_named(profiler.read(result.stderr, 0), true_stacks.lifetimes, marked=0.25,
-                 alpha=300, omega=900)
+                 alpha=900, omega=1800)
 
 
 @pytest.mark.parametrize("change", [os.unlink, lambda path: os.replace(f"{path}.new", path)],

@@ -2,6 +2,7 @@
 #include "vmmap/v8/adapter.h"
 
 #include "vmmap/adapter/frame_ahead.h"
+#include "vmmap/base/x86.h"
 #include "vmmap/v8/layout.h"
 #include "vmmap/v8/names.h"
 
@@ -23,6 +24,7 @@
  * src/diagnostics/perf-jit.h.
  */
 #define JITDUMP_LINE_SHIFT 0x40
+#define MAX_PROLOGUE_SIZE 64
 #define MAX_ISOLATES 4096
 
 enum state {
@@ -47,7 +49,6 @@ static const struct vm_witness witnesses[] = {
 struct v8_vm {
 	struct vm vm;
 	struct v8_code code;
-	uint64_t baseline_prologue;
 	GHashTable *owners; /* For each isolate, the thread that last ran its JavaScript. */
 };
 
@@ -86,7 +87,6 @@ static bool find_builtins(struct v8_vm *v8)
 	v8->code.builtins = (struct span){ start, start + size };
 	v8->code.js_entry = address_of(v8, SYMBOL_ANY, "Builtins_JSEntry");
 	v8->code.c_entry = address_of(v8, SYMBOL_ANY, C_ENTRY);
-	v8->baseline_prologue = address_of(v8, SYMBOL_ANY, "Builtins_BaselineOutOfLinePrologue");
 	v8->code.get_current = address_of(v8, SYMBOL_EXPORTED, GET_CURRENT);
 	v8->code.set_idle = address_of(v8, SYMBOL_EXPORTED, SET_IDLE);
 	return true;
@@ -133,18 +133,31 @@ static struct span managed_code(const struct vm *vm, const struct target_mapping
 }
 
 /*
- * One builtin, of src/builtins/x64/builtins-x64.cc, builds its caller's frame while it keeps its
- * own return address in a register. So neither the chain nor the stack shows all its callers.
+ * BaselineOutOfLinePrologue, of src/builtins/x64/builtins-x64.cc, pops its return address and then
+ * builds its caller's frame. It is known by that code, as V8 may run a copy of its builtins.
  */
+static bool builds_frame_of_caller(struct target *target, struct span function)
+{
+	uint8_t bytes[MAX_PROLOGUE_SIZE];
+	struct x86_code code = { bytes, bytes + MIN(sizeof(bytes), function.end - function.start) };
+	ZydisDecodedInstruction head;
+
+	if (!target->read(target, function.start, bytes, code.end - code.at))
+		return false;
+	while (x86_take_head(&code, &head)) {
+		if (head.mnemonic == ZYDIS_MNEMONIC_POP)
+			return x86_take(&code, X86_PUSH_FP_AND_SET_FP);
+	}
+	return false;
+}
+
 static struct frame_shape frame_shape(const struct vm *vm, struct span function, uint64_t address,
 				      bool is_in_call)
 {
 	if (!function.end)
 		return (struct frame_shape){ OWN_FRAME_UNKNOWN };
-	return (struct frame_shape){
-		frame_ahead(vm->target, function, address + is_in_call),
-		.hides_caller = function.start == ((const struct v8_vm *)vm)->baseline_prologue
-	};
+	return (struct frame_shape){ frame_ahead(vm->target, function, address + is_in_call),
+				     .hides_caller = builds_frame_of_caller(vm->target, function) };
 }
 
 /*
