@@ -76,7 +76,9 @@ def test_a_reused_pid_does_not_get_the_old_perf_map(profiler, jit):
 
 def test_a_library_at_the_address_of_an_unloaded_one(profiler, lifetimes, library):
     steps = ["load", *library("alpha"), "run", 90, "load", *library("omega"), "run", 180] * 10
-    result = run(*profiler.command("--", lifetimes, *steps))
+    # Each tick here wakes the loader. If that preempted the target, it would run only between
+    # ticks, and its time would be sampled as the target's.
+    result = run("chrt", "--batch", 0, *profiler.command("--", lifetimes, *steps))
 
     assert len(set(result.stdout.split())) == 1
     # Ticks that used the rules of the library before are cut, until the loader replaces them.

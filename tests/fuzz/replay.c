@@ -11,10 +11,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autoptr(GPtrArray) no_folders = g_ptr_array_new();
 	struct profile *profile = profile_new();
 	struct binary_cache *binaries;
+	int fd = input_as_file(data, size);
 
+	lseek(fd, 0, SEEK_SET);
 	binary_cache_new(&(struct debug_options){ no_folders }, &binaries);
 	log_hold();
-	replay(input_as_file(data, size), binaries, profile, NULL);
+	replay(fd, binaries, profile, NULL);
 	g_free(log_release());
 	binary_cache_free(binaries);
 	profile_free(profile);
